@@ -1,0 +1,1 @@
+"""The one result type: marginals, summaries and diagnostics."""

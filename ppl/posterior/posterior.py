@@ -1,0 +1,37 @@
+"""What every inference method returns: an answer, and how far to trust it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from ppl.posterior.answers import Answer
+
+
+class Posterior:
+    """`problems` are the diagnostics that failed, as sentences; any makes the answer unreliable.
+
+    `notes` are facts about the run, such as "3 divergences". `statistics` holds a flat array of
+    one number for every draw under each of ArviZ's names (`diverging`, `energy`, ...).
+    """
+
+    def __init__(
+        self,
+        method: str,
+        answer: Answer,
+        *,
+        exact: bool = False,
+        log_evidence: Any = None,
+        problems: Sequence[str] = (),
+        notes: Sequence[str] = (),
+        acceptance_rate: float | None = None,
+        statistics: dict[str, Any] | None = None,
+    ) -> None:
+        self.method = method
+        self.answer = answer
+        self.exact = exact
+        self.log_evidence = log_evidence
+        self.problems = problems
+        self.notes = notes
+        self.acceptance_rate = acceptance_rate
+        self.statistics = statistics
