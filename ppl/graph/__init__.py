@@ -1,0 +1,1 @@
+"""A model as a graph: staging, gradients and evaluation with NumPy."""

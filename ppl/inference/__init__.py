@@ -1,0 +1,1 @@
+"""The inference methods, and the choice among them."""

@@ -1,0 +1,55 @@
+"""What every inference method is given."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from ppl.interpreter.execution import Execution
+from ppl.interpreter.values import Procedure, Value
+from ppl.numeric.node import Unstageable
+
+if TYPE_CHECKING:
+    from ppl.graph.model import Model
+
+DEFAULT_CHAINS = 4
+
+
+class Request(NamedTuple):
+    """What was asked for, by the command line or by `Infer`. None leaves it to the method."""
+
+    method: str = "auto"
+    samples: int | None = None  # In all, over all chains; particles, for `smc`.
+    burn: int | None = None
+    lag: int | None = None
+    chains: int | None = None
+    options: dict[str, Value] | None = None  # The rest of `Infer`'s, under WebPPL's names.
+
+
+class Problem:
+    """A function of no arguments, and the execution from which it is to be inferred."""
+
+    def __init__(self, model: Procedure, parent: Execution, request: Request, seed: int) -> None:
+        self.model = model
+        self.parent = parent
+        self.session = parent.session
+        self.request = request
+        self.seed = seed
+        self.obstacle: Unstageable | None = None  # Why there is no graph, once that is known.
+        self._graph: Model | None = None
+        if self.session.settings.engine == "interpreter":
+            self.obstacle = Unstageable("the interpreter was asked for")
+
+    def option(self, name: str, default: Value = None) -> Value:
+        value = (self.request.options or {}).get(name)
+        return default if value is None else value
+
+    def graph(self) -> Model | None:
+        """The staged model, if there is one. Asking loads NumPy, which small jobs avoid."""
+        if self._graph is None and self.obstacle is None:
+            from ppl.graph.staging import stage
+
+            try:
+                self._graph = stage(self.model, self.parent)
+            except Unstageable as obstacle:
+                self.obstacle = obstacle
+        return self._graph

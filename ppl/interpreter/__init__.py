@@ -1,0 +1,1 @@
+"""Values, operators, evaluation, and the execution with its log-weight."""

@@ -1,0 +1,107 @@
+"""The registry of built-in names, which `library/` and `inference/` fill.
+
+A name is global (`flip`), a member of a namespace or function (`Math.exp`, `viz.table`), or a
+method, which takes its receiver first (`array#concat`; also `string#`, `number#`, `boolean#`,
+`object#`, `function#`, and a Foreign's `kind`).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from sys import maxsize
+from typing import Any, Literal, TypeVar
+
+from ppl.interpreter.values import Namespace, Procedure, Value
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# What staging may pass to a built-in:
+#   "known"       only values with nothing symbolic inside; it is applied to each outcome in turn
+#   "numeric"     nodes too, anywhere, because it computes with `ops`
+#   "structural"  containers of anything symbolic, because it only moves their items about
+Staging = Literal["known", "numeric", "structural"]
+
+_VARIADIC = 0x04  # The flag of a code object that has *args.
+
+
+class Builtin:
+    """A function written in Python. `value` is what a program holds and passes around."""
+
+    __slots__ = ("effectful", "function", "least", "most", "name", "staging", "value")
+
+    def __init__(self, name: str, function: Procedure, effectful: bool, staging: Staging) -> None:
+        self.name = name
+        self.function = function
+        self.effectful = effectful
+        self.staging = staging
+        count = function.__code__.co_argcount - 2 * effectful
+        self.least = least = count - len(function.__defaults__ or ())
+        self.most = most = maxsize if function.__code__.co_flags & _VARIADIC else count
+
+        def value(execution: Any, address: int, *arguments: Value) -> Value:
+            if not least <= len(arguments) <= most:
+                arguments = self.fit(arguments, None)
+            return function(execution, address, *arguments) if effectful else function(*arguments)
+
+        value.__dict__["builtin"] = self
+        self.value: Procedure = value
+
+    def fit(self, arguments: Sequence[Any], undefined: Any) -> tuple[Any, ...]:
+        """The arguments with the missing ones undefined and the extra ones dropped."""
+        return (*arguments[: self.most], *[undefined] * (self.least - len(arguments)))
+
+
+_defined: dict[str, Value] = {}
+_deferred: dict[str, list[Callable[[], object]]] = {}
+
+
+def builtin(*names: str, effectful: bool = False, staging: Staging = "known") -> Callable[[F], F]:
+    """Define a function under these names. Its docstring is its entry in the manual.
+
+    An effectful one takes `(execution, address)` before its arguments. A choice or a factor can
+    pause the execution, so it must end with `return execution.sample(...)` or the like. It may
+    call a function of the program only through an Execution of its own; a built-in that calls
+    functions in the caller's execution is written in the language itself.
+    """
+
+    def declare(function: F) -> F:
+        value = Builtin(names[0], function, effectful, staging).value
+        for name in names:
+            define(name, value)
+        return function
+
+    return declare
+
+
+def builtin_of(value: Value) -> Builtin | None:
+    return getattr(value, "builtin", None)
+
+
+def define(name: str, value: Value) -> None:
+    _defined[name] = value
+    owner = name.rpartition(".")[0]
+    if owner and owner not in _defined:
+        define(owner, Namespace(owner))
+
+
+def defer(name: str, load: Callable[[], object]) -> None:
+    """Call `load` when first asked for this name or, given `_` or `string#`, for one under it."""
+    _deferred.setdefault(name, []).append(load)
+
+
+def lookup(name: str) -> Value:
+    """The built-in of that name, or NotImplemented."""
+    if name not in _defined:
+        group = name[: name.index("#") + 1] if "#" in name else name.partition(".")[0]
+        for key in (name, group, name):
+            while name not in _defined and _deferred.get(key):
+                _deferred[key].pop(0)()
+    return _defined.get(name, NotImplemented)
+
+
+def all_names() -> list[str]:
+    """Every name that a program can spell, which loads the whole library."""
+    while _deferred:
+        for load in _deferred.pop(next(iter(_deferred))):
+            load()
+    return sorted(name for name in _defined if not name.startswith(("%", "$")))

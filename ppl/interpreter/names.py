@@ -1,0 +1,46 @@
+"""The meaning of a name that the program does not bind."""
+
+from __future__ import annotations
+
+from ppl.errors import Error, did_you_mean
+from ppl.interpreter.builtins import all_names, lookup
+from ppl.interpreter.execution import Execution
+from ppl.interpreter.session import Session
+from ppl.interpreter.values import Value
+from ppl.syntax.core import Step
+
+
+class Undefined(Error):
+    """A name was reached that nothing defines."""
+
+    def __init__(self, name: str, step: Step, session: Session) -> None:
+        import re
+
+        written = set(re.findall(r"[^\W\d][\w$]*", step.span.source.text)) - {name}
+        spellable = [each for each in all_names() if each.isidentifier()]
+        advice = did_you_mean(name, [*written, *session.names, *spellable])
+        if name == "data":
+            advice = "pass a file with `--data FILE`"
+        super().__init__(f"`{name}` is not defined", help=advice)
+
+
+def fixed_global(name: str, step: Step, session: Session) -> Value:
+    """The built-in that the name means here for the whole run, or NotImplemented."""
+    return NotImplemented if _is_hidden(name, step, session) else lookup(name)
+
+
+def read_global(execution: Execution, name: str, step: Step) -> Value:
+    session = execution.session
+    if _is_hidden(name, step, session):
+        return session.names[name]
+    if name == "globalStore":
+        execution.effect("state")
+        return execution.store
+    value = lookup(name)
+    if value is NotImplemented:
+        raise Undefined(name, step, session)
+    return value
+
+
+def _is_hidden(name: str, step: Step, session: Session) -> bool:
+    return name in session.names and not step.span.source.internal

@@ -1,0 +1,340 @@
+"""A function's tree as Python code, which runs whenever the execution need not pause.
+
+Each step becomes one line, so that a traceback names the step. Nothing of the user's text
+enters the code: variables are numbered, and strings are passed as constants.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from math import isfinite
+from types import CodeType
+from typing import Any
+
+from ppl import limits
+from ppl.interpreter.builtins import builtin_of
+from ppl.interpreter.closures import RECORD, Box, Translation
+from ppl.interpreter.convert import to_string, truthy
+from ppl.interpreter.intrinsics import fresh_copy, require_function
+from ppl.interpreter.members import callee_of, method_of, namespace_of, own_member
+from ppl.interpreter.names import fixed_global, read_global
+from ppl.interpreter.operators import OPERATORS
+from ppl.interpreter.session import Session
+from ppl.interpreter.values import Procedure, Value, is_function
+from ppl.syntax import core
+from ppl.syntax.core import Atom, Block, Constant, Step, Variable
+
+# The Python form of an operator on two floats, with what else must hold for the two to agree.
+_ON_FLOATS = {
+    **{sign: (f"{{0}} {sign} {{1}}", "") for sign in ("+", "-", "*", "<", "<=", ">", ">=")},
+    **{sign: (f"{{0}} {sign[:2]} {{1}}", "") for sign in ("==", "===", "!=", "!==")},
+    "/": ("{0} / {1}", "{1}"),
+    "%": ("{0} % {1}", "{0} > 0.0 and {1} > 0.0"),
+    "negate": ("-{0}", ""),
+}
+_EQUALITIES = ("==", "===", "!=", "!==")
+
+# Python refuses 20 nested loops or 100 indents; a deeper block becomes a function of its own.
+_DEEPEST = 16
+
+# What to do with a block's results.
+Finish = Callable[[Sequence[Atom]], None]
+
+
+def site_of(step: Step) -> int:
+    """The step's part in an address."""
+    source, start, end = step.span
+    return hash((len(source.text), start, end))
+
+
+def maker_of(function: core.Function, session: Session) -> Callable[..., Procedure]:
+    """What makes this function's closures from their captured values."""
+    if function.translation is None:
+        function.translation = _Writer(function, session).translate()
+    record: Translation = function.translation
+    return record.make
+
+
+class _Methods(dict[type, Procedure]):
+    """For one method name, what to call for each type of receiver."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __missing__(self, owner: type) -> Procedure:
+        method = method_of(owner, self.name)
+        has_fields = issubclass(owner, dict) or owner.__name__ in ("function", "Namespace")
+        self[owner] = self.search if method is None or has_fields else method
+        return self[owner]
+
+    def search(self, execution: Any, address: int, receiver: Value, *arguments: Value) -> Value:
+        function, before = callee_of(receiver, self.name)
+        require_function(function)
+        return function(execution, address, *before, *arguments)
+
+
+def _too_many_turns() -> None:
+    raise limits.ITERATIONS.error("this loop does not end")
+
+
+class _Writer:
+    """In the code, `x` is the execution and `a` the address."""
+
+    def __init__(self, function: core.Function, session: Session) -> None:
+        self.function = function
+        self.session = session
+        self.lines: list[str] = []
+        self.steps: list[Step | None] = [None]
+        self.step: Step | None = None
+        self.indent = self.base = 0
+        self.address = "a"
+        self.names: dict[Variable, str] = {}
+        self.fixed: dict[Variable, Value] = {}  # Variables that hold a known built-in.
+        self.scope: dict[str, Any] = {"truthy": truthy}
+
+    def translate(self) -> Translation:
+        function = self.function
+        captured = [self.atom(variable) for variable in function.captured]
+        name = self.atom(function.itself or Variable())
+        parameters = "".join(f"{self.atom(each)}=None, " for each in function.parameters)
+        rest = self.atom(function.rest or Variable())
+        self.open(f"def make({', '.join(captured)}):")
+        self.open(f"def {name}(x, a, {parameters}*{rest}):")
+        if function.rest:
+            self.write(f"{rest} = [*{rest}]")
+        self.block(function.body, self.give)
+        self.indent -= 1
+        self.write(f"return {name}")
+        exec(compile("\n".join(self.lines), "<ppl>", "exec"), self.scope)
+        make = self.scope["make"]
+        free = next(c for c in make.__code__.co_consts if type(c) is CodeType).co_freevars
+        cells = {variable: index for index, variable in enumerate(free)}
+        self.scope[RECORD] = Translation(
+            function, make, tuple(map(cells.get, captured)), self.steps
+        )
+        return self.scope[RECORD]  # type: ignore[no-any-return]
+
+    def write(self, line: str) -> None:
+        self.lines.append(" " * self.indent + line)
+        self.steps.append(self.step)
+
+    def open(self, line: str) -> None:
+        self.write(line)
+        self.indent += 1
+
+    def constant(self, value: Any) -> str:
+        if value is None or type(value) is bool:
+            return repr(value)
+        if type(value) is float and isfinite(value):
+            return f"({value!r})"
+        name = f"k{len(self.scope)}"
+        self.scope[name] = value
+        return name
+
+    def atom(self, atom: Atom) -> str:
+        if isinstance(atom, Constant):
+            return self.constant(atom.value)
+        return self.names.get(atom) or self.names.setdefault(atom, f"v{len(self.names)}")
+
+    def atoms(self, atoms: Sequence[Atom]) -> str:
+        return ", ".join(map(self.atom, atoms))
+
+    def give(self, results: Sequence[Atom]) -> None:
+        self.write(f"return {self.atoms(results)}")
+
+    def assign(self, targets: Sequence[Variable], values: Sequence[Atom]) -> None:
+        self.write(f"{self.atoms(targets)} = {self.atoms(values)}" if targets else "pass")
+
+    def block(self, block: Block, finish: Finish) -> None:
+        if self.indent - self.base > _DEEPEST:
+            return self.outline(block, finish)
+        for step in block.steps:
+            self.step = step
+            expression = step.expression
+            if type(expression) is core.Branch:
+                if step is block.steps[-1] and step.targets == block.results:
+                    return self.branch(expression, finish)
+                self.branch(expression, lambda values, s=step: self.assign(s.targets, values))  # type: ignore[misc]
+            elif type(expression) is core.Loop:
+                self.loop(expression, step)
+            else:
+                self.simple(step)
+        return finish(block.results)
+
+    def outline(self, block: Block, finish: Finish) -> None:
+        assert self.step is not None
+        used = core.free_variables(block)
+        results = tuple(Variable() for _ in block.results)
+        packed = Variable()
+        pack = Step((packed,), core.ArrayOf(block.results), self.step.span)
+        body = Block((*block.steps, pack), (packed,))
+        part = core.Function("", (), None, used, None, body, self.step.span)
+        self.write(f"[{self.atoms(results)}] = {self.closure(part)}(x, {self.address})")
+        finish(results)
+
+    def branch(self, branch: core.Branch, finish: Finish) -> None:
+        test, step = self.atom(branch.test), self.step
+        literal = isinstance(branch.test, Constant)
+        quick = "" if literal else f"{test} is True or {test} is not False and "
+        for head, block in (
+            (f"if {quick}truthy({test}):", branch.then),
+            ("else:", branch.otherwise),
+        ):
+            self.step = step
+            self.open(head)
+            self.block(block, finish)
+            self.indent -= 1
+
+    def loop(self, loop: core.Loop, step: Step) -> None:
+        def next_turn(results: Sequence[Atom]) -> None:
+            again, values = results[0], results[1:]
+            if again != Constant(True):
+                self.open(f"if not {self.atom(again)}:")
+                self.assign(step.targets, values)
+                self.write("break")
+                self.indent -= 1
+            if again != Constant(False):
+                self.assign(loop.carried, values)
+
+        outer, turn, inner = self.address, self.atom(Variable()), self.atom(Variable())
+        self.assign(loop.carried, loop.initial)
+        self.open(f"for {turn} in range({limits.ITERATIONS.value}):")
+        self.write(f"{inner} = {outer} and hash(({outer}, {site_of(step)}, {turn}))")
+        self.address = inner
+        self.block(loop.body, next_turn)
+        self.address, self.step = outer, step
+        self.indent -= 1
+        self.write(f"else: {self.constant(_too_many_turns)}()")
+
+    def simple(self, step: Step) -> None:
+        (target,) = step.targets
+        value = self.fixed_value(step)
+        if value is NotImplemented:
+            self.write(f"{self.atom(target)} = {self.expression(step)}")
+        else:
+            self.fixed[target] = value
+            self.names[target] = self.constant(value)
+
+    def fixed_value(self, step: Step) -> Value:
+        """The built-in that a name or a member of a namespace stands for, or NotImplemented."""
+        match step.expression:
+            case core.Global(name):
+                return fixed_global(name, step, self.session)
+            case core.Operation("get", (Variable() as owner, Constant(str(name)))):
+                return self.fixed_member(owner, name)
+        return NotImplemented
+
+    def fixed_member(self, owner: Atom, name: str) -> Value:
+        value = self.fixed.get(owner) if isinstance(owner, Variable) else None
+        return own_member(value, name) if namespace_of(value) else NotImplemented
+
+    def expression(self, step: Step) -> str:
+        match step.expression:
+            case core.Operation(operator, operands):
+                return self.operation(operator, operands)
+            case core.Call(callee, arguments):
+                known = self.fixed.get(callee) if isinstance(callee, Variable) else None
+                return self.call(self.variable(callee), known, arguments, step)
+            case core.Invoke(receiver, name, arguments):
+                return self.invoke(receiver, name, arguments, step)
+            case core.Function() as function:
+                return self.closure(function)
+            case core.ArrayOf(items):
+                return f"[{self.atoms(items)}]"
+            case core.ObjectOf(keys, values):
+                pairs = zip(map(self.key, keys), map(self.atom, values), strict=True)
+                return "{" + ", ".join(f"{key}: {value}" for key, value in pairs) + "}"
+            case core.Literal(value):
+                return f"{self.constant(fresh_copy)}({self.constant(value)})"
+            case core.Global(name):
+                return (
+                    f"{self.constant(read_global)}(x, {self.constant(name)}, {self.constant(step)})"
+                )
+            case core.NewBox():
+                return f"{self.constant(Box)}()"
+            case core.FillBox(box, value):
+                return f"{self.atom(box)}.value = {self.atom(value)}"
+            case core.OpenBox(box):
+                return f"{self.atom(box)}.value"
+        raise AssertionError(step)
+
+    def variable(self, atom: Atom) -> str:
+        """A name for the atom, where Python would object to a literal."""
+        if isinstance(atom, Variable):
+            return self.atom(atom)
+        name = f"k{len(self.scope)}"
+        self.scope[name] = atom.value
+        return name
+
+    def key(self, key: Atom) -> str:
+        if isinstance(key, Constant):
+            return self.constant(to_string(key.value))
+        return f"{self.constant(to_string)}({self.atom(key)})"
+
+    def closure(self, function: core.Function) -> str:
+        """Code that makes the closure. The function is translated when that first runs."""
+        scope, session = self.scope, self.session
+
+        def first_time(*captured: Value) -> Procedure:
+            make = scope[name] = maker_of(function, session)
+            return make(*captured)
+
+        name = self.constant(first_time)
+        return f"{name}({self.atoms(function.captured)})"
+
+    def context(self, step: Step) -> str:
+        return f"x, {self.address} and hash(({self.address}, {site_of(step)}))"
+
+    def call(self, callee: str, known: Value, arguments: Sequence[Atom], step: Step) -> str:
+        builtin = builtin_of(known)
+        if builtin is None:
+            return f"{callee}({self.context(step)}, {self.atoms(arguments)})"
+        context = f"{self.context(step)}, " if builtin.effectful else ""
+        fitted = self.atoms(builtin.fit(arguments, Constant(None)))
+        return f"{self.constant(builtin.function)}({context}{fitted})"
+
+    def invoke(self, receiver: Atom, name: str, arguments: Sequence[Atom], step: Step) -> str:
+        known = self.fixed_member(receiver, name)
+        if is_function(known):
+            return self.call(self.constant(known), known, arguments, step)
+        owner, key = self.variable(receiver), self.constant(name)
+        field = self.call(f"{owner}[{key}]", None, arguments, step)
+        methods = f"{self.constant(_Methods(name))}[type({owner})]"
+        method = self.call(methods, None, (receiver, *arguments), step)
+        return f"{field} if type({owner}) is dict and {key} in {owner} else {method}"
+
+    def operation(self, operator: str, operands: Sequence[Atom]) -> str:
+        general = f"{self.constant(OPERATORS[operator])}({self.atoms(operands)})"
+        quick = self.shortcut(operator, operands)
+        return f"{quick[0]} if {quick[1]} else {general}" if quick else general
+
+    def shortcut(self, operator: str, operands: Sequence[Atom]) -> tuple[str, str] | None:
+        """Python's own form of the operation, and the test that makes it right."""
+        unknown = [self.atom(each) for each in operands if isinstance(each, Variable)]
+        types = {type(each.value) for each in operands if isinstance(each, Constant)}
+        if not unknown:
+            return None
+        written = [self.atom(each) for each in operands]
+        if operator in _ON_FLOATS and types <= {float}:
+            form, proviso = _ON_FLOATS[operator]
+            tests = [f"type({name}) is float" for name in unknown]
+            return form.format(*written), " and ".join(filter(None, [*tests, proviso])).format(
+                *written
+            )
+        if operator in _EQUALITIES and types == {str}:
+            return _ON_FLOATS[operator][0].format(*written), f"type({unknown[0]}) is str"
+        if operator == "!":
+            return f"not {unknown[0]}", f"type({unknown[0]}) is bool"
+        if operator == "get" and isinstance(key := operands[1], Constant):
+            owner = written[0]
+            if key.value == "length":
+                return f"len({owner}) + 0.0", f"type({owner}) is list"
+            if type(key.value) is str:
+                return (
+                    f"{owner}[{written[1]}]",
+                    f"type({owner}) is dict and {written[1]} in {owner}",
+                )
+            if type(key.value) is float and key.value.is_integer() and 0 <= key.value < 2**32:
+                index = int(key.value)
+                return f"{owner}[{index}]", f"type({owner}) is list and len({owner}) > {index}"
+        return None

@@ -1,0 +1,52 @@
+"""The part of the library that is written in the language, each name parsed when first used."""
+
+from __future__ import annotations
+
+import os
+import re
+from functools import partial
+
+from ppl.errors import Source
+from ppl.interpreter.builtins import defer, define
+from ppl.interpreter.execution import Execution
+from ppl.interpreter.session import Host, Session, Settings
+from ppl.interpreter.walk import Walker
+from ppl.syntax.program import read_program
+
+_FOLDER = os.path.join(os.path.dirname(__file__), "prelude")
+_METHOD_OWNERS = ("array", "string", "number", "object", "function", "distribution", "tensor")
+
+
+def definitions() -> dict[str, tuple[str, str]]:
+    """Each name's comment, which is its entry in the manual, and its statement."""
+    found = {}
+    for file_name in sorted(os.listdir(_FOLDER)):
+        with open(os.path.join(_FOLDER, file_name), encoding="utf-8") as file:
+            parts = re.split(r"(?m)^((?://.*\n)*)(?=const ([\w$]+) )", file.read())
+        for comment, written, statement in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
+            found[written] = comment, statement
+    return found
+
+
+def builtin_name(written: str) -> str:
+    """`array$map` is the method `array#map`, and `_$sortBy` the member `_.sortBy`."""
+    owner, _, member = written.partition("$")
+    if not owner or not member:
+        return written
+    return f"{owner}#{member}" if owner in _METHOD_OWNERS else written.replace("$", ".")
+
+
+def install() -> None:
+    for written, (_, statement) in definitions().items():
+        name = builtin_name(written)
+        load = partial(_load, written, statement)
+        for alias in {name, written}:
+            defer(alias, load)
+
+
+def _load(written: str, statement: str) -> None:
+    source = Source("prelude", f"{statement}\n;{written}", internal=True)
+    execution = Execution(Session(Settings(), Host(), {}), None)
+    (value,) = Walker(execution).evaluate(read_program(source).main.body)
+    define(builtin_name(written), value)
+    define(written, value)

@@ -1,0 +1,1 @@
+"""Machine code for graphs and for the samplers that call them."""

@@ -1,0 +1,1 @@
+"""Arithmetic that works alike on floats, NumPy arrays and graph nodes."""

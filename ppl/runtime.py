@@ -1,0 +1,128 @@
+"""Running a file: the global environment is put together here, above the library and inference."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeVar
+
+from ppl.distributions.base import Distribution
+from ppl.errors import Source, Span
+from ppl.inference.problem import Problem, Request
+from ppl.interpreter.execution import UNADDRESSED, Effect, Execution
+from ppl.interpreter.hoist import hoist
+from ppl.interpreter.locate import EXHAUSTION, FAULTS, located
+from ppl.interpreter.session import Session
+from ppl.interpreter.stack import with_deep_stack
+from ppl.interpreter.translate import maker_of
+from ppl.interpreter.values import Procedure, Value
+from ppl.interpreter.walk import Walker
+from ppl.library import catalogue  # noqa: F401 (importing it defines the built-ins)
+from ppl.numeric.random import ScalarRandom
+from ppl.syntax.core import Block, Program
+from ppl.syntax.program import read_program
+
+T = TypeVar("T")
+
+_INFERRING = {"Infer", "Enumerate", "MH", "MCMC", "SMC", "Rejection", "ParticleFilter"}
+
+
+def run(
+    source: Source,
+    session: Session,
+    *,
+    required: Sequence[Source] = (),
+    constants: Mapping[str, Value] = {},
+    keep: bool = False,
+) -> Value:
+    """A model's posterior, as a Marginal, or a script's last value.
+
+    With `keep`, a script's top-level names are added to `session.names`.
+    """
+
+    def task() -> Value:
+        program = load(source, session, required, constants)
+        if is_model(program, session):
+            return _infer(program, session)
+        return _run_script(program, session, keep)
+
+    return guarded(task)
+
+
+def guarded(task: Callable[[], T]) -> T:
+    """Carry out a task that runs a program: with room to recurse, and raising only Error."""
+
+    def attempt() -> T:
+        try:
+            return task()
+        except (*FAULTS, *EXHAUSTION) as problem:
+            raise located(problem) from problem.__cause__
+
+    return with_deep_stack(attempt)
+
+
+def load(
+    source: Source,
+    session: Session,
+    required: Sequence[Source] = (),
+    constants: Mapping[str, Value] = {},
+) -> Program:
+    def include(path: str, at: Span) -> Source:
+        from ppl.files.access import read_source
+
+        return read_source(os.path.join(os.path.dirname(at.source.name), path), session.settings)
+
+    return read_program(source, prelude=required, settings=constants, include=include)
+
+
+def is_model(program: Program, session: Session) -> bool:
+    asks_for_method = session.settings.method is not None
+    return program.is_model or (asks_for_method and _INFERRING.isdisjoint(program.globals))
+
+
+def root_execution(session: Session) -> Execution:
+    return Execution(session, ScalarRandom(session.settings.seed))
+
+
+def problem_of(model: Procedure, root: Execution) -> Problem:
+    """The model, to be inferred as the command line asks."""
+    asked = root.session.settings
+    request = Request(asked.method or "auto", asked.samples, asked.burn, asked.lag, asked.chains)
+    return Problem(model, root, request, root.random.spawn_seed())
+
+
+def _run_script(program: Program, session: Session, keep: bool) -> Value:
+    body = program.main.body
+    names = {name: atom for each in program.statements for name, atom in each.bound.items() if keep}
+    root = root_execution(session)
+    root.store = session.store
+    block = Block(body.steps, (*body.results, *names.values()))
+    value, *values = Walker(root).evaluate(block)
+    session.names.update(zip(names, values, strict=True))
+    return value
+
+
+class _OpeningMutated(Exception):
+    """The model may have changed a value that its executions were sharing."""
+
+
+class _SharedOpening(Execution):
+    def effect(self, kind: Effect) -> bool:
+        if kind == "mutation":
+            raise _OpeningMutated
+        return True
+
+
+def _infer(program: Program, session: Session) -> Value:
+    from ppl.inference.methods import solve
+    from ppl.posterior.marginal import Marginal
+
+    root: Execution = _SharedOpening(session, ScalarRandom(session.settings.seed))
+    try:
+        model, is_random = hoist(program.main, root)
+        if not is_random and isinstance(value := model(root, UNADDRESSED), Distribution):
+            return value
+        return Marginal(solve(problem_of(model, root)))
+    except _OpeningMutated:
+        whole = maker_of(program.main, session)()
+        return Marginal(solve(problem_of(whole, root_execution(session))))
