@@ -12,9 +12,8 @@ from numpy.typing import NDArray
 from ppl.interpreter.identity import outcome_key
 from ppl.interpreter.values import Value
 from ppl.posterior.answers import Draws
+from ppl.posterior.diagnostics import Floats, Mixing, assess_each
 from ppl.posterior.leaves import WHOLE, leaf_columns
-
-Floats = NDArray[np.float64]
 
 
 class Coded(NamedTuple):
@@ -48,6 +47,11 @@ class Table:
         weights: Floats = np.exp(self.log_weights - self.log_weights.max())
         weights /= weights.sum()
         return weights
+
+    @cached_property
+    def mixing(self) -> dict[str, Mixing]:
+        """The diagnostics of each column, taken as Markov chains."""
+        return assess_each({name: self.by_chain(_ordinal(c)) for name, c in self.columns.items()})
 
     def by_chain(self, column: NDArray[Any]) -> NDArray[Any]:
         """The column with shape (chain, draw), cut to the shortest chain."""
@@ -124,3 +128,15 @@ def as_numbers(column: Column) -> Floats | None:
     if not {float, bool}.issuperset(map(type, column.values)):
         return None
     return np.array(column.values, dtype=np.float64)[column.codes]
+
+
+def _ordinal(column: Column) -> NDArray[Any]:
+    """Numbers that are equal where the column's values are."""
+    if not isinstance(column, Coded):
+        return column
+    numbers = as_numbers(column)
+    if numbers is not None:
+        return numbers
+    ranks = np.argsort([v if type(v) is float else np.inf for v in column.values], kind="stable")
+    ordinal: NDArray[Any] = ranks.argsort()[column.codes]
+    return ordinal
