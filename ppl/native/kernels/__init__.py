@@ -1,0 +1,1 @@
+"""The inner loops of MCMC, written as Python that Numba compiles once."""

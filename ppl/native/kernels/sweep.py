@@ -1,0 +1,199 @@
+"""One sweep of updates that need no gradient, each evaluating only the factors that it touches.
+
+Lists of lists are flat: list `k` of `members` runs from `member_starts[k]` to the next start.
+"""
+
+from __future__ import annotations
+
+from math import ceil, exp, log
+
+import numpy as np
+
+from ppl.native.kernels.chain import Chain, accepts, note, uniform
+from ppl.native.kernels.record import Floats, Integers, Record, call
+
+# How a block moves: finite coordinates jointly, or one real or whole number.
+GIBBS, SLICE, WALK, COUNT = range(4)
+
+_TARGET = 0.33  # The best acceptance rate for steps that avoid being tiny.
+_SURPRISES = 0.05  # The share of steps of any length, for tails and for other modes.
+_SLICE_STEPS = 32
+
+
+class Sweep(Record):
+    blocks: int  # Zero turns it off.
+    moves: Integers
+    members: Integers  # The coordinates of each block.
+    member_starts: Integers
+    touched: Integers  # The factors that depend on each block.
+    touched_starts: Integers
+    widths: Floats  # Of each block's steps.
+    tuned: int
+    sizes: Integers  # How many values each coordinate takes, or zero.
+
+    factors: int
+    arguments: Integers  # The places in the state that each factor reads.
+    argument_starts: Integers
+    functions: Integers  # An address, or zero for a factor that is a table.
+    workspaces: Integers
+    costs: Integers
+    strides: Integers  # Of each argument in its factor's table.
+    table_starts: Integers
+    tables: Floats
+    floor: float  # What a factor of zero counts as. Finite only in the search for a start.
+
+    values: Floats  # Of each factor at the chain's state.
+    proposed: Floats
+    inputs: Floats
+
+
+def refresh(chain: Chain, sweep: Sweep) -> float:
+    """The sum of all factors, after something else has moved the state."""
+    total = 0.0
+    for factor in range(sweep.factors):
+        sweep.values[factor] = _factor(chain, sweep, factor)
+        total += sweep.values[factor]
+    return total
+
+
+def update_all(chain: Chain, sweep: Sweep) -> None:
+    sweep.tuned += chain.tuning
+    for block in range(sweep.blocks):
+        move = sweep.moves[block]
+        if move == GIBBS:
+            accepted = _gibbs(chain, sweep, block)
+        elif move == SLICE:
+            accepted = _slice(chain, sweep, block)
+        else:
+            accepted = _walk(chain, sweep, block)
+        chain.proposals += 1
+        chain.accepted += accepted
+    total = 0.0
+    for factor in range(sweep.factors):
+        total += sweep.values[factor]
+    chain.log_density = total
+
+
+def _gibbs(chain: Chain, sweep: Sweep, block: int) -> bool:
+    """Visit every setting of the block, keeping one in proportion to its density."""
+    settings = 1
+    for k in range(sweep.member_starts[block], sweep.member_starts[block + 1]):
+        settings *= sweep.sizes[sweep.members[k]]
+    chosen, top, total = 0, -np.inf, 0.0
+    for setting in range(settings):
+        _assign(chain, sweep, block, setting)
+        log_density = _propose(chain, sweep, block)
+        if log_density > top:
+            total *= exp(top - log_density)
+            top = log_density
+        if log_density > -np.inf:
+            weight = exp(log_density - top)
+            total += weight
+            if uniform(chain) * total <= weight:
+                chosen = setting
+                _keep(sweep, block)
+    _assign(chain, sweep, block, chosen)
+    return True
+
+
+def _assign(chain: Chain, sweep: Sweep, block: int, setting: int) -> None:
+    for k in range(sweep.member_starts[block], sweep.member_starts[block + 1]):
+        member = sweep.members[k]
+        chain.state[member] = setting % sweep.sizes[member]
+        setting //= sweep.sizes[member]
+
+
+def _walk(chain: Chain, sweep: Sweep, block: int) -> bool:
+    """Metropolis, with steps as in Yang and Rodríguez (2013), "Searching for efficient..."."""
+    member = sweep.members[sweep.member_starts[block]]
+    old, size = chain.state[member], sweep.sizes[member]
+    draw = 2 * uniform(chain) - 1
+    usual = abs(draw) > _SURPRISES
+    step = sweep.widths[block] * (0.4 + abs(draw) if usual else exp(10 * uniform(chain) - 5))
+    if sweep.moves[block] == COUNT:
+        # Steps of one are always on offer, so that every whole number can be reached.
+        step = float(ceil(min(step, 1e15) * uniform(chain)))
+    new = old + step if draw > 0 else old - step
+    accepted = False
+    if size == 0 or 0 <= new < size:
+        chain.state[member] = new
+        accepted = accepts(chain, _propose(chain, sweep, block) - _current(sweep, block))
+    if accepted:
+        _keep(sweep, block)
+    else:
+        chain.state[member] = old
+    if chain.tuning and usual:
+        sweep.widths[block] *= exp((accepted - _TARGET) * 4 / (3 + sweep.tuned) ** 0.6)
+    return accepted
+
+
+def _slice(chain: Chain, sweep: Sweep, block: int) -> bool:
+    """Neal (2003), "Slice sampling": step out, then shrink."""
+    state, member = chain.state, sweep.members[sweep.member_starts[block]]
+    old, width = state[member], sweep.widths[block]
+    level = _current(sweep, block) + log(uniform(chain))
+    low = old - width * uniform(chain)
+    downward = int(_SLICE_STEPS * uniform(chain))
+    high = _step_out(chain, sweep, block, low + width, width, _SLICE_STEPS - 1 - downward, level)
+    low = _step_out(chain, sweep, block, low, -width, downward, level)
+    for _ in range(200):
+        state[member] = new = low + (high - low) * uniform(chain)
+        if level < _propose(chain, sweep, block) < np.inf:
+            _keep(sweep, block)
+            if chain.tuning:
+                sweep.widths[block] += (4 * abs(new - old) - width) / (1 + sweep.tuned) ** 0.6
+            return True
+        low, high = (new, high) if new < old else (low, new)
+    state[member] = old
+    return False
+
+
+def _step_out(
+    chain: Chain, sweep: Sweep, block: int, edge: float, step: float, steps: int, level: float
+) -> float:
+    for _ in range(steps):
+        chain.state[sweep.members[sweep.member_starts[block]]] = edge
+        if not _propose(chain, sweep, block) > level:
+            break
+        edge += step
+    return edge
+
+
+def _propose(chain: Chain, sweep: Sweep, block: int) -> float:
+    """The sum of the block's factors at the state, which `_keep` can then make current."""
+    total = 0.0
+    for k in range(sweep.touched_starts[block], sweep.touched_starts[block + 1]):
+        sweep.proposed[k] = value = _factor(chain, sweep, sweep.touched[k])
+        total += value
+        if not total > -np.inf:
+            note(chain, total)
+            break
+    return total
+
+
+def _keep(sweep: Sweep, block: int) -> None:
+    for k in range(sweep.touched_starts[block], sweep.touched_starts[block + 1]):
+        sweep.values[sweep.touched[k]] = sweep.proposed[k]
+
+
+def _current(sweep: Sweep, block: int) -> float:
+    total = 0.0
+    for k in range(sweep.touched_starts[block], sweep.touched_starts[block + 1]):
+        total += sweep.values[sweep.touched[k]]
+    return total
+
+
+def _factor(chain: Chain, sweep: Sweep, factor: int) -> float:
+    state, arguments, inputs = chain.state, sweep.arguments, sweep.inputs
+    start, stop = sweep.argument_starts[factor], sweep.argument_starts[factor + 1]
+    chain.work += sweep.costs[factor]
+    if sweep.functions[factor]:
+        for k in range(start, stop):
+            inputs[k - start] = state[arguments[k]]
+        value = call(sweep.functions[factor], inputs, inputs, sweep.workspaces[factor])
+    else:
+        cell = sweep.table_starts[factor]
+        for k in range(start, stop):
+            cell += sweep.strides[k] * int(state[arguments[k]])
+        value = sweep.tables[cell]
+    return sweep.floor if sweep.floor > -np.inf and not abs(value) < np.inf else value
