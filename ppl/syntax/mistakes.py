@@ -1,0 +1,107 @@
+"""Words for text that is not a program."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from ppl import limits
+from ppl.errors import Error, Span
+
+_PLAIN_OBJECTS = "use a function that returns a plain object"
+_NO_EXCEPTIONS = "`error('why')` stops the program, and `condition(false)` rules out an execution"
+MISSING_FEATURES = {
+    "new": "call the function without `new`; `repeat(n, f)` makes an array",
+    "class": _PLAIN_OBJECTS,
+    "this": "pass the object as an argument",
+    "instanceof": "use `typeof x` or `Array.isArray(x)`",
+    "delete": "`_.omit(object, key)` gives a copy without the key",
+    "try": _NO_EXCEPTIONS,
+    "throw": _NO_EXCEPTIONS,
+    "import": "`include('FILE')` runs a file of definitions",
+    "export": "`include('FILE')` shares every definition of a file",
+}
+_STRAY_CHARACTERS = {
+    "#": "a comment starts with `//`",
+    "−": "write the minus sign as `-`",
+    **dict.fromkeys("“”‘’", "write a string between straight quotes"),
+}
+_CLOSERS = {"(": ")", "[": "]", "{": "}", "${": "}"}
+
+
+class Unfinished(Error):
+    """The text ends too soon: more of it could make it a program."""
+
+
+def never_closed(what: str, opening: Span, closer: str) -> Unfinished:
+    return Unfinished(f"this {what} is never closed", at=opening, help=f"end it with {closer}")
+
+
+def too_deep(span: Span) -> Error:
+    error = limits.NESTING.error("the program is nested too deeply")
+    error.at = span
+    return error
+
+
+def unexpected(
+    found: Span, previous: Span, opening: Span | None, fits: Callable[[str], bool]
+) -> Error:
+    """Explain a token that cannot follow `previous`, inside the bracket `opening`."""
+    text = found.text
+    closer = _CLOSERS[opening.text] if opening else ""
+    if not text:
+        if opening:
+            return never_closed(f"`{opening.text}`", opening, f"`{closer}`")
+        return Unfinished(
+            f"the program ends here, but {_expected(closer, fits)} must follow", at=previous
+        )
+    if text in MISSING_FEATURES:
+        return Error(f"`{text}` is not part of the language", at=found, help=MISSING_FEATURES[text])
+    if text in ("'", '"'):
+        advice = f"end it with {text} on the same line; a string in backquotes can span lines"
+        return Error("this string is never closed", at=found, help=advice)
+    if text in (")", "]", "}") and not opening:
+        return Error(f"this `{text}` closes nothing", at=found)
+    if (
+        len(text) == 1
+        and not text.isalnum()
+        and (not text.isascii() or text in "#@\\" or text < " ")
+    ):
+        shown = f"`{text}`" if text.isprintable() else f"U+{ord(text):04X}"
+        return Error(f"unexpected character {shown}", at=found, help=_STRAY_CHARACTERS.get(text))
+    shown = f"`{text}`" if len(text) < 30 and text.isprintable() else "this"
+    message = f"expected {_expected(closer, fits)}, but found {shown}"
+    return Error(message, at=found, help=_advice(found, previous, opening, fits))
+
+
+def _expected(closer: str, fits: Callable[[str], bool]) -> str:
+    if fits("if"):
+        return "a statement"
+    if fits("NUMBERS"):
+        return "a value"
+    if fits("NAME") or fits("PROPERTY"):
+        return "a name"
+    if fits("_INSERTED_SEMICOLON"):
+        return "`;` or a new line"
+    marks = [mark for mark in (",", ":", ";", closer) if fits(mark)]
+    marks = marks or [mark for mark in ("(", "_BLOCK", "while", "=>") if fits(mark)]
+    return " or ".join(f"`{mark}`" for mark in marks).replace("_BLOCK", "{") or "`}`"
+
+
+def _advice(
+    found: Span, previous: Span, opening: Span | None, fits: Callable[[str], bool]
+) -> str | None:
+    text = found.text
+    if text in ("~", ":="):
+        return f"`x {text} ...` is a statement of its own; within an expression, use `sample(...)`"
+    if text == "else":
+        return "`else` comes straight after the block of its `if`, with no `;` between"
+    if text.isidentifier() and fits("NAME") and not fits("NUMBERS"):
+        return f"`{text}` is a reserved word; choose another name"
+    if not opening:
+        return None
+    closer = _CLOSERS[opening.text]
+    is_wrong_closer = text in (")", "]", "}") and text != closer
+    could_close = fits(closer) and not fits("if") and (text == ";" or found.line > previous.line)
+    if is_wrong_closer or could_close:
+        return f"the `{opening.text}` at line {opening.line}, column {opening.column} is not closed"
+    return None
