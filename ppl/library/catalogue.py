@@ -6,14 +6,36 @@ from functools import partial
 from importlib import import_module
 
 from ppl.interpreter.builtins import defer
-from ppl.library import written
+from ppl.library import distributions, written
 
 # Each module, and what it defines: global names, namespaces (`Math`) or methods (`string#`).
 MODULES: dict[str, str] = {
     "ppl.interpreter.intrinsics": "apply",
+    "ppl.library.lists": """first second third fourth secondLast last rest most cons snoc zip
+        everyOther remove sum product error _ util Math.sum ad.scalar.sum array#toReversed
+        $items $upTo $indices $compress $reversed $best $sortedByKeys""",
+    "ppl.library.mathematics": "Math ad",
+    "ppl.library.console": "print display console util",
+    "ppl.library.json_text": "JSON $stringify $parse",
+    "ppl.library.arrays": "Array array# string#at _ $arrayFrom $sortedAsText $overwrite",
+    "ppl.library.objects": "Object object# extend isMissing rows _",
+    "ppl.library.lodash.collections": """_ $isGuarded $list $places $combine $operands $grouped
+        $firstsOfRuns $ordered $insertionPoint $extreme""",
+    "ppl.library.strings": "String string#",
+    "ppl.library.numbers": "Number number# Boolean isNaN isFinite parseFloat parseInt _ util",
+    "ppl.library.lodash.language": "_ $resembles",
+    "ppl.library.lodash.paths": "_",
+    "ppl.library.regex": "RegExp regex# string# %regex $matches $substitute",
+    "ppl.library.lodash.words": "_",
+    "ppl.library.environment": """assert Date _top _ Draw loadImage physics editor wpEditor
+        webpplEval eval require process window document""",
+    "ppl.library.probability": """sample factor condition observe %observeEqual %define isMissing
+        flip uniformDraw Math.random MAP entropy distribution# $mean $values $average
+        $swapInfinities""",
 }
 
 for module, names in MODULES.items():
     for name in names.split():
         defer(name, partial(import_module, module))
+distributions.install()
 written.install()
