@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ppl.interpreter.execution import Execution
 from ppl.interpreter.values import Procedure, Value
+from ppl.interpreter.walk import Trap
 from ppl.numeric.node import Unstageable
 
 if TYPE_CHECKING:
@@ -25,6 +26,17 @@ class Request(NamedTuple):
     options: dict[str, Value] | None = None  # The rest of `Infer`'s, under WebPPL's names.
 
 
+class Proxy(Execution):
+    """Makes one call on behalf of its parent, and is no inference of its own."""
+
+
+def caller_of(execution: Execution) -> Execution:
+    """The execution itself, or the one that it stands in for."""
+    while isinstance(execution, Proxy | Trap) and execution.parent is not None:
+        execution = execution.parent
+    return execution
+
+
 class Problem:
     """A function of no arguments, and the execution from which it is to be inferred."""
 
@@ -35,9 +47,16 @@ class Problem:
         self.request = request
         self.seed = seed
         self.obstacle: Unstageable | None = None  # Why there is no graph, once that is known.
+        self.effects: set[str] = set()  # Those of its executions on the interpreter, so far.
+        self.work = 0  # The choices and factors that an enumeration took.
         self._graph: Model | None = None
         if self.session.settings.engine == "interpreter":
             self.obstacle = Unstageable("the interpreter was asked for")
+
+    @property
+    def is_nested(self) -> bool:
+        """Whether another inference asked for this one, perhaps many times over."""
+        return caller_of(self.parent).parent is not None
 
     def option(self, name: str, default: Value = None) -> Value:
         value = (self.request.options or {}).get(name)

@@ -29,6 +29,9 @@ MODULES: dict[str, str] = {
     "ppl.library.lodash.words": "_",
     "ppl.library.environment": """assert Date _top _ Draw loadImage physics editor wpEditor
         webpplEval eval require process window document""",
+    "ppl.inference.infer": "Infer",
+    "ppl.inference.memo": "$newMem $memKey $memHas $memGet $memSet $cacheHas $cacheGet query",
+    "ppl.inference.particles.guides": "$followsGuides",
     "ppl.library.probability": """sample factor condition observe %observeEqual %define isMissing
         flip uniformDraw Math.random MAP entropy distribution# $mean $values $average
         $swapInfinities""",

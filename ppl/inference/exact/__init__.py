@@ -1,0 +1,1 @@
+"""Exact inference: by visiting executions, or by eliminating variables from factors."""

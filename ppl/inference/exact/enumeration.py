@@ -1,0 +1,259 @@
+"""Exact inference by visiting every execution, until the job proves better suited to the graph.
+
+A waiting branch is reached by running the model again with the choices that led to it. Once
+that repeats too much, executions are paused at their choices and copied instead.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from math import exp, inf, log, log1p
+from typing import TypeVar
+
+from ppl import limits
+from ppl.errors import Error
+from ppl.inference.exact.agenda import STRATEGIES, Agenda, Branch
+from ppl.inference.handler import FAILED, PLAIN, Handler, Impossible
+from ppl.inference.problem import Problem
+from ppl.interpreter.execution import UNADDRESSED, Uncopyable
+from ppl.interpreter.identity import outcome_key
+from ppl.interpreter.values import Value
+from ppl.interpreter.walk import Paused, Walker
+from ppl.numeric.node import Unstageable
+from ppl.numeric.random import ScalarRandom
+from ppl.posterior.answers import Outcomes
+from ppl.posterior.posterior import Posterior
+
+T = TypeVar("T")
+
+# Work is counted in choices and factors, which take about a microsecond each.
+FIRST_REVIEW = 2_000
+WORTH_A_GRAPH = 80_000
+TRUSTED_FORECAST = 100_000  # A forecast made from less work than this refuses nothing.
+AFFORDABLE = 6_000_000  # For `auto`.
+AUTO_BRANCHINGS = 400
+WALKER_SLOWDOWN = 12
+
+_SAMPLE_INSTEAD = "sample instead, with the method `mcmc` or `rejection`"
+_RECORDED = -1  # The index of a branch that holds the result of `once`.
+
+
+class NotEnumerable(Error):
+    """The model may be right, but its exact answer is out of reach."""
+
+
+class _Switch(Exception):
+    """The next branch to explore belongs to another execution."""
+
+
+class _Solved(Exception):
+    """The graph has given the answer."""
+
+
+class _Point:
+    """What the branches of one choice share. `share` is each one's part of the whole tree."""
+
+    __slots__ = ("depth", "factors", "paused", "share")
+
+    def __init__(self, depth: int, share: float, factors: int, paused: Paused | None) -> None:
+        self.depth = depth
+        self.share = share
+        self.factors = factors
+        self.paused = paused
+
+
+_ROOT: Branch = (0.0, None, _RECORDED, None, _Point(0, 1.0, 0, None))
+
+
+def run(problem: Problem) -> Posterior:
+    """The exact answer, or NotEnumerable."""
+    try:
+        return Enumeration(problem).explore()
+    except _Solved as solved:
+        return solved.args[0]  # type: ignore[no-any-return]
+
+
+class Enumeration(Handler):
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem, None)
+        self.most = problem.option("maxExecutions", inf)
+        strategy = problem.option("strategy", "depthFirst" if self.most == inf else "likelyFirst")
+        self.agenda: Agenda = STRATEGIES[strategy]()
+        self.is_auto = problem.request.method == "auto"
+        self.deepest = AUTO_BRANCHINGS if self.is_auto else limits.BRANCHINGS.value
+        self.branch = _ROOT
+        self.script: list[Branch] = []  # The choices to repeat, last first.
+        self.walker: Walker | None = None
+        self.may_copy, self.should_copy = True, False
+        self.may_stage = self.most == inf
+        self.too_wide: Error | None = None
+        self.executions = self.repeated = 0
+        self.covered = 0.0  # The share of the tree explored since the last review.
+        self.reviewed = 0, 0
+        self.next_review = FIRST_REVIEW
+
+    def explore(self) -> Posterior:
+        found: dict[Hashable, list[Value]] = {}
+        agenda, session = self.agenda, self.session
+        while True:
+            try:
+                value = self.follow()
+            except _Switch:
+                continue
+            if value is not FAILED:
+                key, weight = outcome_key(value), self.log_weight
+                if (entry := found.get(key)) is None:
+                    found[key] = [value, weight]
+                else:
+                    entry[1] = max(weight, entry[1]) + log1p(exp(-abs(weight - entry[1])))
+            self.executions += 1
+            self.covered += self.branch[4].share
+            if not agenda or self.executions >= self.most or session.stopping:
+                return self.posterior(list(found.values()))
+            self.branch = agenda.pop()
+
+    def follow(self) -> Value:
+        """Run from the current branch to the end of an execution."""
+        if self.should_copy and self.may_copy and self.walker is None:
+            self.walker = Walker(self)
+        branch, walker = self.branch, self.walker
+        paused = branch[4].paused if walker else None
+        if paused is None:
+            self.script = script = []
+            while branch is not _ROOT:
+                script.append(branch)
+                branch = branch[3]
+            self.muted = bool(script)
+        if walker is None:
+            return self.run(UNADDRESSED)
+        try:
+            if paused is None:
+                self.restart()
+                return self.result(walker.start(self.problem.model, UNADDRESSED))
+            self.factors = branch[4].factors
+            return self.result(walker.resume(paused._replace(log_weight=branch[0]), branch[1]))
+        except Impossible:
+            return FAILED
+        except Uncopyable:
+            self.walker, self.may_copy, self.has_copies = None, False, False
+            return self.follow()
+
+    def sample(self, address: int, distribution: Value, options: Value) -> Value:
+        self.work += 1
+        if self.script:
+            self.repeated += 1
+            weight, value, index, _, point = self.script.pop()
+            if not self.script:
+                self.log_weight, self.factors, self.muted = weight, point.factors, False
+            # An array or object must be this execution's own, since `==` is identity.
+            return value if type(value) in PLAIN else distribution.outcomes()[index][0]
+        outcomes = distribution.outcomes()
+        if outcomes is None:
+            message = f"cannot enumerate {distribution.name}, which has infinitely many values"
+            raise NotEnumerable(message, help=_SAMPLE_INSTEAD)
+        before, weight = self.branch, self.log_weight
+        if self.work > self.next_review or before[4].depth - self.factors > self.deepest:
+            self.review()
+        point = _Point(before[4].depth, before[4].share, self.factors, None)
+        branches = [
+            (weight + score, value, index, before, point)
+            for index, (value, score) in enumerate(outcomes)
+            if score != -inf
+        ]
+        if len(branches) > 1:
+            point.depth += 1
+            point.share /= len(branches)
+        elif not branches:
+            raise Impossible
+        if self.walker:
+            self.prepare_to_fork()
+            point.paused = self.walker.fork()
+        self.agenda.extend(branches)
+        self.branch = branch = self.agenda.pop()
+        if branch[4] is not point:
+            raise _Switch
+        self.log_weight = branch[0]
+        return branch[1]
+
+    def factor(self, address: int, score: float) -> None:
+        if not self.script:
+            return super().factor(address, score)
+        self.work += 1
+        self.repeated += 1
+        return None
+
+    def observe(self, address: int, distribution: Value, value: Value) -> None:
+        self.factor(address, 0.0 if self.script else distribution.log_likelihood(value))
+
+    def once(self, address: int, compute: Callable[[int], T]) -> T:
+        if self.script:
+            self.muted = len(self.script) > 1
+            self.log_weight, recorded, *_ = self.script.pop()
+            return recorded  # type: ignore[no-any-return]
+        if self.random is None:
+            self.random = ScalarRandom(self.parent.once(address, int))
+        result = super().once(address, compute)
+        point = _Point(self.branch[4].depth, self.branch[4].share, self.factors, None)
+        self.branch = (self.log_weight, result, _RECORDED, self.branch, point)
+        return result
+
+    def review(self) -> None:
+        """Forecast the rest of the job from its latest part, and hand it on or refuse if big."""
+        point = self.branch[4]
+        waiting = sum(branch[4].share for branch in self.agenda)
+        rounds = waiting / max(self.covered + point.share, 1e-300)
+        work = self.work + rounds * (self.work - self.reviewed[0])
+        executions = self.executions + rounds * (self.executions - self.reviewed[1])
+        self.reviewed, self.covered = (self.work, self.executions), 0.0
+        self.next_review = self.work + min(self.work, AFFORDABLE // 4)
+        is_endless = self.most == inf and point.depth - self.factors > self.deepest
+        if self.may_stage and (is_endless or work > WORTH_A_GRAPH):
+            self.try_the_graph()
+        if is_endless:
+            self.refuse(limits.BRANCHINGS.error("the recursion may have no bound"))
+        is_trusted = self.most == inf and (self.work > TRUSTED_FORECAST or self.too_wide)
+        if self.is_auto and is_trusted and work > AFFORDABLE:
+            self.refuse(Error("the model has too many executions to visit them all"))
+        limit = limits.EXECUTIONS.value
+        if self.executions > limit or (is_trusted and executions > 10 * limit):
+            self.refuse(limits.EXECUTIONS.error("the model has too many executions"))
+        if self.most != inf:
+            self.deepest = limits.DEPTH.value
+        self.should_copy = self.repeated > WALKER_SLOWDOWN * (self.work - self.repeated)
+
+    def try_the_graph(self) -> None:
+        self.may_stage = False
+        if self.effects & {"output", "mutation"} or (model := self.problem.graph()) is None:
+            return
+        from ppl.inference.exact import graph
+        from ppl.inference.exact.factors import TooWide
+
+        try:
+            raise _Solved(graph.run(self.problem, model))
+        except Unstageable as obstacle:
+            self.problem.obstacle = obstacle
+        except TooWide as refusal:
+            self.too_wide = refusal
+
+    def refuse(self, reason: Error) -> None:
+        reason = self.too_wide or reason
+        advice = reason.help if self.too_wide else f"{_SAMPLE_INSTEAD}; {reason.help}"
+        raise NotEnumerable(reason.message, at=reason.at, help=advice)
+
+    def posterior(self, found: list[list[Value]]) -> Posterior:
+        is_whole = not self.agenda
+        if not found:
+            which = "every execution" if is_whole else "every execution that was visited"
+            raise self.never_held(f"the evidence is impossible: {which} has probability zero")
+        values, weights = zip(*found, strict=True)
+        top = max(weights)
+        total = log(sum([exp(weight - top) for weight in weights]))
+        answer = Outcomes(values, [weight - top - total for weight in weights])
+        self.problem.work = self.work
+        is_exact = is_whole and self.random is None
+        posterior = Posterior("enumerate", answer, exact=is_exact, log_evidence=top + total)
+        if not is_whole:
+            posterior.notes = [f"only the first {self.executions:,} executions"]
+            if self.executions < self.most:
+                posterior.problems = ["enumeration was stopped before its end"]
+        return posterior

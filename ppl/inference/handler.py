@@ -1,0 +1,93 @@
+"""What all methods on the interpreter share: running the model, and giving up on an execution."""
+
+from __future__ import annotations
+
+from math import inf
+from types import TracebackType
+
+from ppl.errors import Error
+from ppl.inference.problem import Problem
+from ppl.interpreter.execution import Effect, Execution
+from ppl.interpreter.locate import located
+from ppl.interpreter.values import Namespace, Value
+from ppl.numeric.random import ScalarRandom
+
+# Values that are nothing but their content, so that one execution can take another's.
+PLAIN = frozenset([float, bool, str, type(None)])
+
+# Keys of `Execution.memo`: the entries that it inherits, and the table that `query.add` fills.
+INHERITED, QUERY = "inherited", "query"
+
+FAILED: Value = object()  # The result of an execution of probability zero.
+
+
+class Impossible(Exception):
+    """The execution has probability zero, so the rest of it does not run."""
+
+
+class Handler(Execution):
+    """Runs a model any number of times. As it stands, it draws from the prior and weighs."""
+
+    parent: Execution
+    follows_guides = False
+
+    def __init__(self, problem: Problem, random: ScalarRandom | None) -> None:
+        self.problem = problem
+        self.effects = problem.effects
+        self.work = 0  # Choices and factors so far, over all executions.
+        self.muted = False
+        self.furthest: tuple[int, TracebackType | None] = (-1, None)
+        super().__init__(problem.session, random, problem.parent)
+
+    def restart(self) -> None:
+        parent = self.parent
+        self.log_weight = 0.0
+        self.factors = 0  # How many this execution has passed.
+        self.store = parent.store.copy()
+        self.memo = {INHERITED: parent.memo} if parent.memo else {}
+
+    def run(self, address: int) -> Value:
+        """The result of one more execution, or FAILED."""
+        self.restart()
+        try:
+            value = self.problem.model(self, address)
+        except Impossible as failure:
+            if self.factors > self.furthest[0]:
+                self.furthest = self.factors, failure.__traceback__
+            return FAILED
+        return value if type(value) is not Namespace else self.result(value)
+
+    def result(self, value: Value) -> Value:
+        is_query = type(value) is Namespace and value.name == QUERY
+        return self.memo.get(QUERY, {}) if is_query else value
+
+    def sample(self, address: int, distribution: Value, options: Value) -> Value:
+        self.work += 1
+        return distribution.draw(self.random)
+
+    def factor(self, address: int, score: float) -> None:
+        self.work += 1
+        self.log_weight += score
+        if self.log_weight == -inf:
+            raise Impossible
+        self.factors += 1
+
+    def effect(self, kind: Effect) -> bool:
+        if kind == "output" and self.muted:
+            return False
+        self.effects.add(kind)
+        return super().effect(kind)
+
+    def never_held(self, message: str, advice: str | None = None) -> Error:
+        """An error at the statement that stopped the execution that came furthest."""
+        error = Error(message, label="no execution got past this", help=advice)
+        return located(error.with_traceback(self.furthest[1]))
+
+    def prepare_to_fork(self) -> None:
+        """Move memoised values to layers that forks share, each twice the size of the next."""
+        layer = self.memo
+        if len(layer) > 32:
+            while len(layer.get(INHERITED, layer)) <= 2 * len(layer) and INHERITED in layer:
+                below = layer[INHERITED]
+                layer = {**below, **{k: v for k, v in layer.items() if k != INHERITED}}
+            self.memo = {INHERITED: layer, **({QUERY: layer[QUERY]} if QUERY in layer else {})}

@@ -1,0 +1,185 @@
+"""What `mem`, `cache` and `query` in the prelude are built on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NoReturn, TypeVar
+
+from ppl.inference.handler import INHERITED, QUERY, Handler
+from ppl.inference.problem import Proxy, caller_of
+from ppl.inference.remember import State
+from ppl.interpreter.builtins import builtin
+from ppl.interpreter.closures import closure_parts
+from ppl.interpreter.convert import to_string
+from ppl.interpreter.execution import UNADDRESSED, Effect, Execution
+from ppl.interpreter.identity import outcome_key
+from ppl.interpreter.intrinsics import apply, require_function
+from ppl.interpreter.values import Foreign, Value
+from ppl.numeric.node import Unstageable
+from ppl.numeric.random import derive_seed
+
+T = TypeVar("T")
+
+ABSENT: Value = object()
+
+
+class Table(Foreign):
+    """The identity of one memoised function, which `owner` made."""
+
+    __slots__ = ("is_random", "latest", "most", "owner", "results", "token")
+    kind = "memo table"
+
+    def __init__(self, owner: Execution, most: float | None) -> None:
+        self.owner = owner
+        self.token = object()
+        # The rest serves `cache`, and holds what every execution would find.
+        self.most = most
+        self.results: dict[Hashable, tuple[Value, State | None]] = {}
+        self.latest: Value = None
+        self.is_random = False
+
+    def parts(self) -> Sequence[Value]:
+        return (self.token,)
+
+
+@builtin("$newMem", effectful=True)
+def new_table(execution: Execution, address: int, function: Value, most: Value = None) -> Table:
+    require_function(function)
+    return Table(execution, most if type(most) is float and most >= 1 else None)
+
+
+@builtin("$memKey")
+def key_of(table: Table, arguments: Value) -> tuple[Table, Hashable]:
+    return table, outcome_key(arguments)
+
+
+def recall(memo: dict[Any, Value] | None, key: Hashable) -> Value:
+    """The value under the key in `Execution.memo` or the layers that it inherits, or ABSENT."""
+    while memo is not None:
+        if key in memo:
+            return memo[key]
+        memo = memo.get(INHERITED)
+    return ABSENT
+
+
+@builtin("$memHas", effectful=True)
+def has(execution: Execution, address: int, key: tuple[Table, Hashable]) -> bool:
+    if key[0].owner is not execution or not isinstance(execution, Handler):
+        _reach(execution, key[0])
+    memo = execution.memo
+    return key in memo or (INHERITED in memo and recall(memo, key) is not ABSENT)
+
+
+@builtin("$memGet", effectful=True)
+def get(execution: Execution, address: int, key: Hashable) -> Value:
+    return recall(execution.memo, key)
+
+
+@builtin("$memSet", effectful=True)
+def put(execution: Execution, address: int, key: Hashable, value: Value) -> Value:
+    execution.memo[key] = value
+    return value
+
+
+def _reach(execution: Execution, table: Table) -> None:
+    """Tell each inference between this execution and the table's owner that it depends on it."""
+    owner = table.owner
+    while isinstance(execution, Handler | _Probe):
+        if execution is owner or (isinstance(execution, Handler) and execution is caller_of(owner)):
+            return
+        if isinstance(execution, _Probe):
+            raise _Random(execution)
+        execution.effects.add("memo")
+        execution = execution.parent
+    execution.effect("state")
+
+
+class _Random(Exception):
+    """The call that this probe was making depends on the execution."""
+
+
+class _Probe(Proxy):
+    """Makes a call of a cached function, for as long as nothing in it is random."""
+
+    parent: Execution
+
+    def __init__(self, parent: Execution, function: Value, key: Hashable) -> None:
+        self.session, self.random, self.parent = parent.session, parent.random, parent
+        self.store, self.memo = parent.store.copy(), {}
+        self.call = function, key
+        self.seeds = 0
+        self.uses_state = False
+
+    def sample(self, *_: Any, **__: Any) -> NoReturn:
+        raise _Random(self)
+
+    factor = observe = sample
+
+    def effect(self, kind: Effect) -> bool:
+        self.uses_state |= kind == "state"
+        return self.parent.effect(kind)
+
+    def once(self, address: int, compute: Callable[[int], T]) -> T:
+        """A nested sampler is seeded from the arguments, so any execution would get the same."""
+        parts = closure_parts(self.call[0])
+        place = parts[0].span.start if parts else 0
+        self.seeds += 1
+        seed = self.session.settings.seed
+        return compute(derive_seed(seed, place, _fingerprint(self.call[1]), self.seeds))
+
+
+def _fingerprint(key: Hashable) -> int:
+    """A hash of an `outcome_key` that is the same in every process."""
+    from zlib import crc32
+
+    if isinstance(key, tuple):
+        return crc32(repr([_fingerprint(part) for part in key]).encode())
+    if isinstance(key, frozenset):
+        return sum(map(_fingerprint, key))
+    return crc32(ascii(key).encode()) if isinstance(key, float | str | bytes) else 0
+
+
+@builtin("$cacheHas", effectful=True)
+def is_cached(
+    execution: Execution, address: int, table: Table, function: Value, arguments: Value
+) -> bool:
+    """Whether the call has one result for all executions. If so, `$cacheGet` gives it next."""
+    key, results = outcome_key(arguments), table.results
+    known = results.get(key)
+    if known and (known[1] is None or known[1].holds_in(execution)):
+        table.latest = known[0]
+        return True
+    if table.is_random:
+        return False
+    probe = _Probe(execution, function, key)
+    try:
+        value = apply(probe, UNADDRESSED, function, arguments)
+    except _Random as random:
+        if random.args[0] is not probe:
+            raise
+        table.is_random = True
+        return False
+    state = State.of(execution) if probe.uses_state else None
+    if state and not state.holds_in(probe):  # A write to the store must be the caller's own.
+        table.is_random = True
+        return False
+    if table.most and len(results) >= table.most:
+        del results[next(iter(results))]
+    results[key], table.latest = (value, state), value
+    return True
+
+
+@builtin("$cacheGet")
+def cached(table: Table) -> Value:
+    return table.latest
+
+
+@builtin("query.add", effectful=True)
+def add_to_query(execution: Execution, address: int, name: Value, value: Value) -> None:
+    """Adds a field to the object that a model gives by returning `query`."""
+    execution.effect("state")
+    if isinstance(execution, _Probe):
+        raise _Random(execution)
+    if execution.parent is not None and not isinstance(execution, Handler):
+        raise Unstageable("`query` is used")
+    execution.memo[QUERY] = {**execution.memo.get(QUERY, {}), to_string(name): value}

@@ -1,0 +1,119 @@
+"""The inference methods, and the rule by which `auto` picks one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import NamedTuple
+
+from ppl.errors import Error
+from ppl.inference.exact import enumeration
+from ppl.inference.problem import Problem
+from ppl.numeric.node import Unstageable
+from ppl.posterior.posterior import Posterior
+
+AUTO_RULE = """\
+1. enumerate, if every choice is finite and the exact answer is affordable;
+2. forward, if trial runs meet no evidence;
+3. rejection, if it would keep at least one trial run in 40;
+4. mcmc otherwise."""
+
+LEAST_ACCEPTANCE = 1 / 40
+
+# In choices and factors on the interpreter: about what loading the graph and native code costs.
+SMALL_JOB = 200_000
+SWEEPS_PER_DRAW = 3  # What single-site MH needs to match one draw of the graph's kernels.
+
+
+class Method(NamedTuple):
+    """Where a method is: `module:function` under this package, imported when first used.
+
+    The function on the graph takes `(problem, model)`, and may raise Unstageable.
+    """
+
+    on_traces: str
+    on_graph: str | None = None
+
+
+_MARKOV_CHAIN = Method("mcmc.trace_chains:run", "mcmc.graph:run")
+
+SAMPLERS = {
+    "forward": Method("particles.independent:forward"),
+    "rejection": Method("particles.independent:rejection"),
+    "importance": Method("particles.independent:importance"),
+    "smc": Method("particles.smc:run"),
+    "mcmc": _MARKOV_CHAIN,
+    "mh": _MARKOV_CHAIN,
+    "gibbs": _MARKOV_CHAIN,
+    "nuts": _MARKOV_CHAIN,
+    "map": Method("mcmc.trace_chains:best", "mcmc.graph:run"),
+}
+METHODS = ("auto", "enumerate", "bp", *SAMPLERS)
+
+
+def solve(problem: Problem) -> Posterior:
+    return solve_exactly(problem) or solve_by_sampling(problem)
+
+
+def solve_exactly(problem: Problem) -> Posterior | None:
+    """The answer, which needs no seed; or None if the request or the model calls for a sampler."""
+    method = problem.request.method
+    if method in ("bp", "map") and (posterior := _on_graph("exact.graph:run", problem)):
+        return posterior
+    if method in ("enumerate", "bp"):
+        return enumeration.run(problem)
+    try:
+        return enumeration.run(problem) if method == "auto" else None
+    except enumeration.NotEnumerable:
+        return None
+
+
+def solve_by_sampling(problem: Problem) -> Posterior:
+    if problem.request.method == "auto":
+        problem.request = problem.request._replace(method=choose_sampler(problem)[0])
+    if problem.request.method not in SAMPLERS:
+        raise Error(f"there is no method `{problem.request.method}`")
+    method = SAMPLERS[problem.request.method]
+    posterior = None
+    if method.on_graph and _is_worth_a_graph(problem):
+        posterior = _on_graph(method.on_graph, problem)
+    return posterior or _load(method.on_traces)(problem)
+
+
+def choose_sampler(problem: Problem) -> tuple[str, str]:
+    """What `auto` runs where there is no exact answer, and why."""
+    from ppl.inference.trial import try_out
+
+    trial = try_out(problem, runs=200)
+    if trial.acceptance == 1 and not trial.has_evidence:
+        return "forward", "trial runs met no evidence"
+    if trial.acceptance >= LEAST_ACCEPTANCE:
+        return "rejection", f"it would keep about {trial.acceptance:.0%} of its runs"
+    return "mcmc", "draws from the prior seldom fit the evidence"
+
+
+def _is_worth_a_graph(problem: Problem) -> bool:
+    request = problem.request
+    if problem.obstacle or problem.option("onlyMAP"):
+        return False
+    if request.samples is None or request.options is None:
+        return True
+    from ppl.inference.trial import try_out
+
+    trial = try_out(problem, runs=3)
+    per_draw = max((request.lag or 0) + 1, SWEEPS_PER_DRAW * trial.choices)
+    return (request.samples * per_draw + (request.burn or 0)) * trial.work > SMALL_JOB
+
+
+def _on_graph(place: str, problem: Problem) -> Posterior | None:
+    model = problem.graph()
+    try:
+        return None if model is None else _load(place)(problem, model)
+    except Unstageable as obstacle:
+        problem.obstacle = obstacle
+        return None
+
+
+def _load(place: str) -> Callable[..., Posterior]:
+    module, _, name = place.partition(":")
+    return getattr(import_module(f"ppl.inference.{module}"), name)  # type: ignore[no-any-return]

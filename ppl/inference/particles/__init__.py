@@ -1,0 +1,1 @@
+"""Methods that weigh many executions: forward, rejection and importance sampling, and SMC."""
