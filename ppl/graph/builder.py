@@ -138,6 +138,11 @@ class Builder(Graph):
         return substitute
 
 
+def varies(term: Term) -> bool:
+    """Whether the term varies with a row."""
+    return type(term) is Node and term.row is not None
+
+
 def column(term: Term) -> Any:
     """The term's value in each row, if it depends on the row alone; otherwise None."""
     if type(term) is not Node:

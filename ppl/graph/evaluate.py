@@ -61,7 +61,7 @@ class _Body:
     def __init__(self, total: Node) -> None:
         self.row: Node = total.data
         self.term: Node = total.operands[0]
-        inside, self.inputs = split_total(total)
+        inside, self.inputs = split_by_row(self.term)
         inside.remove(self.row)
         self.steps = _with_last_uses(inside, [node.operands for node in inside], [self.term])
 
@@ -81,9 +81,9 @@ class _Body:
         return total
 
 
-def split_total(total: Node) -> tuple[list[Node], list[Node]]:
-    """The nodes under a total that vary with its row, and their other operands, each in order."""
-    found = [total.operands[0]]
+def split_by_row(term: Node) -> tuple[list[Node], list[Node]]:
+    """The nodes of a term that vary with its row, and their other operands, each in order."""
+    found = [term]
     seen = set(found)
     for node in found:
         if node.row is not None:

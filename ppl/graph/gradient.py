@@ -43,9 +43,14 @@ def depending_on(variables: Iterable[Node], nodes: Iterable[Node]) -> set[Node]:
     """The continuous `variables`, and those of the ordered `nodes` that vary smoothly with them."""
     active = {variable for variable in variables if not variable.size}
     for node in nodes:
-        if not node.size and node.kind not in _FLAT and not active.isdisjoint(node.operands):
+        if not active.isdisjoint(node.operands) and is_smooth(node):
             active.add(node)
     return active
+
+
+def is_smooth(term: Term) -> bool:
+    """Whether the term passes gradients on to its operands."""
+    return type(term) is Node and not term.size and term.kind not in _FLAT
 
 
 def _contributions(

@@ -54,7 +54,7 @@ subtract = binary("subtract", operator.sub, "subtract", "fsub", _one, _minus_one
 multiply = binary("multiply", operator.mul, "multiply", "fmul",
                   lambda r, x, y: y, lambda r, x, y: x)
 divide = binary("divide", operator.truediv, "divide", "fdiv",
-                lambda r, x, y: divide(1.0, y), lambda r, x, y: -r / y,
+                lambda r, x, y: divide(1.0, y), lambda r, x, y: -r * divide(1.0, y),
                 edge=special.divide_by_zero)
 negate = unary("negate", operator.neg, "negative", "fneg", _minus_one)
 absolute = unary("absolute", abs, "absolute", "llvm.fabs", lambda r, x: sign(x))
@@ -91,7 +91,7 @@ sign = unary(*_formula("sign", lambda x: where(less(0.0, x), 1.0, where(less(x, 
 
 # Powers and logarithms.
 power = binary("power", special.power,
-               lambda x, y: x**y + _power_gap(x, y), "pow",
+               lambda x, y: x**y + power_gap(x, y), "pow",
                lambda r, x, y: weigh(y, power(x, y - 1.0)), lambda r, x, y: xlogy(r, x),
                edge=special.power_edge)
 sqrt = unary("sqrt", math.sqrt, "sqrt", "llvm.sqrt", lambda r, x: 0.5 / r)
@@ -150,8 +150,8 @@ betainc = ternary("betainc", special.betainc, "special.betainc", None, _unknown,
 # Reductions of a sequence.
 add_all = variadic("add_all", lambda *terms: sum(terms, 0.0), lambda *terms: reduce(add, terms),
                    lambda *terms: reduce(add, terms), _one)
-logsumexp = variadic("logsumexp", special.logsumexp, lambda *terms: _logsumexp(terms),
-                     lambda *terms: _logsumexp(terms), lambda r, x: _share(r, x))
+logsumexp = variadic("logsumexp", special.logsumexp, lambda *terms: logsumexp_formula(*terms),
+                     lambda *terms: logsumexp_formula(*terms), lambda r, x: _share(r, x))
 
 # fmt: on
 
@@ -193,7 +193,7 @@ def _round(x: Any) -> Any:
     return where(less(x - floor(x), 0.5), floor(x), ceil(x))
 
 
-def _power_gap(x: Any, y: Any) -> Any:
+def power_gap(x: Any, y: Any) -> Any:
     """NaN where JavaScript's power is NaN but C's is 1; elsewhere what adds nothing."""
     return where(both(equal(abs(x), 1.0), negation(less(abs(y), inf))), nan, -0.0)
 
@@ -224,10 +224,17 @@ def _log_ndtr(x: Any) -> Any:
     return where(less(0.0, x), log1p(-tail), left)
 
 
-def _logsumexp(terms: Sequence[Any]) -> Any:
+def logsumexp_formula(*terms: Any) -> Any:
+    """Its own derivative is right too, and shares the exponentials."""
+    if len(terms) == 2:
+        x, y = terms
+        top, other = where(less(x, y), y, x), where(less(x, y), x, y)
+        edge = stop_gradient(where(is_nan(other), other, top))
+        return where(less(abs(top), inf), top + log(1.0 + exp(other - top)), edge)
     top = reduce(lambda x, y: where(less(x, y), y, x), terms)
-    shift = where(less(abs(top), inf), top, 0.0)
-    return shift + log(reduce(add, [exp(term - shift) for term in terms]))
+    shift = stop_gradient(where(less(abs(top), inf), top, 0.0))
+    scaled = reduce(add, [exp(term - shift) for term in terms])
+    return where(equal(scaled, 0.0), -inf, shift + log(scaled))
 
 
 def _share(total: Any, term: Any) -> Any:
