@@ -18,15 +18,18 @@ MODULES: dict[str, str] = {
     "ppl.library.console": "print display console util",
     "ppl.library.json_text": "JSON $stringify $parse",
     "ppl.library.arrays": "Array array# string#at _ $arrayFrom $sortedAsText $overwrite",
-    "ppl.library.objects": "Object object# extend isMissing rows _",
+    "ppl.library.objects": "Object object# extend rows _",
     "ppl.library.lodash.collections": """_ $isGuarded $list $places $combine $operands $grouped
         $firstsOfRuns $ordered $insertionPoint $extreme""",
     "ppl.library.strings": "String string#",
     "ppl.library.numbers": "Number number# Boolean isNaN isFinite parseFloat parseInt _ util",
-    "ppl.library.lodash.language": "_ $resembles",
+    "ppl.library.lodash.language": "_ util $resembles",
     "ppl.library.lodash.paths": "_",
     "ppl.library.regex": "RegExp regex# string# %regex $matches $substitute",
     "ppl.library.lodash.words": "_",
+    "ppl.library.tensors": """Vector Matrix Tensor zeros ones idMatrix oneHot dims concat T tensor#
+        ad util sigmoid tanh softplus relu softmax squishToProbSimplex""",
+    "ppl.library.matrices": "dot T tensor# ad",
     "ppl.library.environment": """assert Date _top _ Draw loadImage physics editor wpEditor
         webpplEval eval require process window document""",
     "ppl.inference.infer": "Infer",
