@@ -9,8 +9,16 @@ if TYPE_CHECKING:
     from ppl.distributions.family import Family
 
 MODULES = {
+    "compound": "KDE Mixture Ordered",
+    "correlated": "LKJCholesky MultivariateGaussian",
+    "counts": "BetaBinomial Binomial Geometric NegativeBinomial Poisson",
     "finite": "Bernoulli BernoulliLogit Categorical Delta Discrete RandomInteger",
+    "positive": """Beta Exponential Gamma HalfCauchy HalfNormal InverseGamma IspNormal LogitNormal
+        LogNormal Weibull""",
     "real": "Cauchy Flat Gaussian Laplace Logistic StudentT Uniform",
+    "truncated": "Truncated",
+    "vectors": """DiagCovGaussian Dirichlet LogisticNormal Multinomial MultivariateBernoulli
+        TensorGaussian TensorLaplace""",
 }
 
 ALIASES = {"Normal": "Gaussian", "ImproperUniform": "Flat"}
@@ -28,5 +36,6 @@ def family_named(name: str) -> type[Family]:
 
 def sampler_names(name: str) -> list[str]:
     """The first letter in lower case; and if the name starts with initials, all of those too."""
-    initials = {"KDE": [], "LKJCholesky": ["lkjCholesky"]}  # `kde` is a function of a marginal.
-    return [name[0].lower() + name[1:], *initials.get(name, [])]
+    lowered = name[0].lower() + name[1:]
+    # Not so for KDE, because WebPPL's `kde` is a function of a marginal.
+    return ["lkjCholesky", lowered] if name == "LKJCholesky" else [lowered]

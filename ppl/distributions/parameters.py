@@ -35,7 +35,7 @@ class Kind:
 
 
 class Number(Kind):
-    """A number between bounds, which are themselves allowed if `closed` and finite."""
+    """A number between bounds, which are themselves allowed if they are finite."""
 
     def __init__(
         self,
@@ -43,15 +43,15 @@ class Number(Kind):
         low: float = -inf,
         high: float = inf,
         *,
-        closed: bool = True,
+        has_low: bool = True,
         whole: bool = False,
         advice: str | None = None,
     ) -> None:
         self.words = words
         self.low = low
         self.high = high
-        self.has_low = closed and low > -inf
-        self.has_high = closed and high < inf
+        self.has_low = has_low and low > -inf
+        self.has_high = high < inf
         self.whole = whole
         self.advice = advice
 
@@ -182,7 +182,7 @@ FINITE = Number("a finite number")
 POSITIVE = Number(
     "positive",
     0.0,
-    closed=False,
+    has_low=False,
     advice="if it is random, draw it from a positive prior such as `HalfNormal(1)`",
 )
 AT_LEAST_ZERO = Number("zero or more", 0.0)

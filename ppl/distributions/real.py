@@ -8,6 +8,7 @@ from ppl.distributions.domains import REAL, Interval
 from ppl.distributions.family import Condition
 from ppl.distributions.parameters import Positive, Real
 from ppl.distributions.scalar import Continuous
+from ppl.distributions.special import log_rising
 from ppl.errors import Error
 from ppl.numeric import ops
 
@@ -78,6 +79,8 @@ class Flat(Continuous):
 
     def log_below(self, x: Any) -> Any:
         raise Error("a flat distribution is improper, so it has no `cdf`")
+
+    log_above = log_below
 
 
 class Symmetric(Continuous):
@@ -172,12 +175,3 @@ class StudentT(Symmetric):
         far = 0.5 * ops.betainc(0.5 * df, 0.5, df / (df + square))
         tail = ops.where(square < 1.0, near, far)
         return ops.where(z < 0.0, ops.log(tail), ops.log1p(-tail))
-
-
-def log_rising(a: Any, k: Any) -> Any:
-    """`lgamma(a + k) - lgamma(a)`. For a huge `a` those cancel, so it uses Stirling's series."""
-    huge = a > 1e6
-    if huge is False:
-        return ops.lgamma(a + k) - ops.lgamma(a)
-    series = (a - 0.5) * ops.log1p(k / a) + k * (ops.log(a + k) - 1.0 - 1.0 / (12.0 * a * (a + k)))
-    return ops.where(huge, series, ops.lgamma(a + k) - ops.lgamma(a))

@@ -7,8 +7,9 @@ from math import inf
 from typing import Any
 
 from ppl.distributions.base import MOST_OUTCOMES, Outcome, refuse_observation, total
-from ppl.distributions.domains import Integers, is_infinite
+from ppl.distributions.domains import is_infinite
 from ppl.distributions.family import Family
+from ppl.distributions.special import log_complement
 from ppl.distributions.tensor import Tensor, is_number
 from ppl.interpreter.values import Missing, Value, is_array
 from ppl.numeric import ops
@@ -60,7 +61,7 @@ class Scalar(Family):
 
     def log_above(self, x: Any) -> Any:
         """The log-probability of a value that is more than `x`."""
-        return log_complement(self.log_below(x))
+        raise NotImplementedError
 
     def cdf(self, x: Any) -> Any:
         return ops.exp(self.log_cdf(x))
@@ -85,17 +86,9 @@ class Scalar(Family):
             return before if early is True else after
         return ops.where(early, before, ops.where(late, after, inside(x)))
 
-
-class Continuous(Scalar):
-    is_continuous = True
-
-
-class Counting(Scalar):
-    """A family of whole numbers, whose support is an `Integers`."""
-
     def outcome_count(self) -> float:
-        support: Integers = self.support
-        if is_infinite(support.high):
+        support = self.support
+        if self.is_continuous or is_infinite(support.high):
             return inf
         if type(support.high) is Node or type(support.low) is Node:
             raise Unstageable(f"the number of values of {self.name} is random")
@@ -107,6 +100,14 @@ class Counting(Scalar):
             return None
         low = self.support.low
         return [(low + k, self.log_density(low + k)) for k in range(int(count))]
+
+
+class Continuous(Scalar):
+    is_continuous = True
+
+
+class Counting(Scalar):
+    """A family of whole numbers, whose support is an `Integers`."""
 
     def log_cdf(self, x: Any) -> Any:
         if type(x) is float and 0.0 <= x < _SUMMED_TAIL:
@@ -125,8 +126,3 @@ class Counting(Scalar):
     def log_above(self, x: Any) -> Any:
         masses = [ops.where(k > x, ops.exp(score), 0.0) for k, score in self.listed("`cdf`")]
         return ops.log(total(masses))
-
-
-def log_complement(score: Any) -> Any:
-    """`log(1 - exp(score))`, accurate at both ends."""
-    return ops.where(score < -1.0, ops.log1p(-ops.exp(score)), ops.log(-ops.expm1(score)))
