@@ -34,6 +34,11 @@ class Answer:
         """Every distinct result, with its probability."""
         raise NotImplementedError
 
+    def joint(self, limit: int) -> Outcomes | None:
+        """The same, unless there are more than `limit`."""
+        listed = self.listed()
+        return listed if len(listed.pairs) <= limit else None
+
     def draw(self, random: Any) -> Value:
         return self.listed().draw(random)
 
@@ -121,17 +126,20 @@ class Factored(Answer):
         mode: Callable[[], tuple[Value, float]],
     ) -> None:
         self.marginals = marginals
-        self.joint = joint
+        self._joint = joint
         self._draw = draw
         self._score = score
         self._mode = mode
         self._listed: Outcomes | None = None
 
     def listed(self) -> Outcomes:
-        self._listed = self._listed or self.joint(limits.EXECUTIONS.value)
+        self._listed = self._listed or self._joint(limits.EXECUTIONS.value)
         if self._listed is None:
             raise limits.EXECUTIONS.error("this distribution has too many values to list")
         return self._listed
+
+    def joint(self, limit: int) -> Outcomes | None:
+        return self._joint(limit)
 
     def draw(self, random: Any) -> Value:
         return self._draw(random)
@@ -148,8 +156,8 @@ class Draws(Answer):
 
     With `repeats`, each value (and its weight and score) stands for that many draws in a row.
     `chains` gives the number of draws in each Markov chain; without it they are independent.
-    `scores` are the log-probabilities of the executions. `effective` caps the effective sample
-    size, for particles that share ancestors.
+    `scores` are the log-probabilities of the executions, or a function that gives them.
+    `effective` caps the effective sample size, for particles that share ancestors.
     """
 
     def __init__(

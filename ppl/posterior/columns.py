@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ppl.interpreter.identity import outcome_key
 from ppl.interpreter.values import Value
-from ppl.posterior.answers import Draws
+from ppl.posterior.answers import Draws, Outcomes
 from ppl.posterior.diagnostics import Floats, Mixing, assess_each
 from ppl.posterior.leaves import WHOLE, leaf_columns
 
@@ -82,6 +82,19 @@ class ColumnDraws(Draws):
     def values(self) -> Sequence[Value]:
         self._values = self._values or self._build()
         return self._values
+
+    def joint(self, limit: int) -> Outcomes | None:
+        weights = self.table.weights
+        kept = np.arange(self.count) if weights is None else np.flatnonzero(weights)
+        first, kinds = kept[:1] * 0, kept * 0
+        for column in self.table.columns.values():
+            distinct, codes = np.unique(_ordinal(column)[kept], return_inverse=True)
+            combined = kinds * len(distinct) + codes
+            _, first, kinds = np.unique(combined, return_index=True, return_inverse=True)
+            if len(first) > limit:
+                return None
+        masses = np.bincount(kinds, None if weights is None else weights[kept])
+        return Outcomes.tally([self.values[row] for row in kept[first]], masses.tolist())
 
     def mean(self) -> Any:
         column = self.table.columns.get(WHOLE)

@@ -29,7 +29,7 @@ def leaves(value: Value, path: str = "") -> list[tuple[str, Value]]:
 def children(path: str, value: Value) -> list[tuple[str, Value]] | None:
     """The named parts of the value at `path`; None for a leaf."""
     if isinstance(value, Foreign) and value.kind == "tensor":
-        value = _nested(value)
+        value = nested(value)
     if is_array(value):
         return [(f"{path}[{index}]", item) for index, item in enumerate(value)]
     if isinstance(value, dict):
@@ -44,7 +44,7 @@ def field_name(path: str, key: str) -> str:
     return f"{path}.{key}" if path else key
 
 
-def _nested(tensor: Value) -> Sequence[Value]:
+def nested(tensor: Value) -> Sequence[Value]:
     """A tensor as arrays of arrays. A vector, which is one column, is a flat array."""
     dims = tensor.dims[:1] if tensor.dims[1:] == (1,) else tensor.dims
     items: list[Value] = list(tensor.data)

@@ -10,7 +10,7 @@ from ppl.distributions.base import Distribution
 from ppl.interpreter.convert import number_text, show
 from ppl.interpreter.values import Value
 from ppl.numeric import ops
-from ppl.posterior.answers import Draws, Outcomes
+from ppl.posterior.answers import Draws, Factored, Outcomes
 from ppl.posterior.posterior import Posterior
 
 
@@ -27,14 +27,17 @@ class Marginal(Distribution):
     def score(self, value: Value) -> Any:
         return self.answer.score(value)
 
-    def log_likelihood(self, value: Value) -> Any:
-        return self.answer.score(value)
+    def batch(self, value: Value) -> Sequence[Value] | None:
+        if isinstance(self.answer, Factored) and "[0]" in {n[:3] for n in self.answer.marginals}:
+            return None  # Its values are arrays, and may be too many to list.
+        return super().batch(value)
 
     def outcomes(self) -> list[tuple[Value, Any]]:
         return self.answer.listed().pairs
 
     def mean(self) -> Any:
-        return self.answer.mean()
+        mean = self.answer.mean()
+        return super().mean() if mean is None else mean
 
     def mode(self) -> tuple[Value, float]:
         return self.answer.mode()
@@ -53,7 +56,8 @@ class Marginal(Distribution):
             return None
         if draws.scores is None:
             return [{"value": value} for value in draws.each(draws.values)]
-        scored = draws.each(zip(draws.values, draws.scores, strict=True))
+        scores = draws.scores() if callable(draws.scores) else draws.scores
+        scored = draws.each(zip(draws.values, scores, strict=True))
         return [{"value": value, "score": float(score)} for value, score in scored]
 
     def parts(self) -> Sequence[Value]:

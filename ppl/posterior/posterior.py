@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from ppl.posterior.answers import Answer
+
+if TYPE_CHECKING:
+    from ppl.posterior.summary import Summary
 
 
 class Posterior:
@@ -35,3 +39,9 @@ class Posterior:
         self.notes = notes
         self.acceptance_rate = acceptance_rate
         self.statistics = statistics
+
+    @cached_property
+    def marginals(self) -> dict[str, Summary]:
+        from ppl.posterior.summary import summarise
+
+        return summarise(self.answer)

@@ -34,7 +34,8 @@ def test_chains_agree_with_arviz(name):
     assert found.rhat[0] == pytest.approx(arviz.rhat(draws), rel=1e-5)
     assert found.ess[0] == pytest.approx(arviz.ess(draws), rel=1e-3)
     assert found.tail_ess[0] == pytest.approx(arviz.ess(draws, method="tail"), rel=1e-2)
-    assert found.mcse[0] == pytest.approx(arviz.mcse(draws), rel=1e-3)
+    centred = draws - draws.mean()  # ArviZ loses the variance of large numbers to cancellation.
+    assert found.mcse[0] == pytest.approx(arviz.mcse(centred), rel=1e-3)
 
 
 @pytest.mark.parametrize("spread", [0.3, 1, 4])
