@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ppl.errors import Span
 from ppl.interpreter.values import Value
 from ppl.numeric.node import Node, Symbolic, Term
+from ppl.syntax.core import Step
 
 if TYPE_CHECKING:
     from ppl.distributions.base import Distribution
@@ -53,6 +54,7 @@ class Evidence(NamedTuple):
 
     log_weight: Term
     span: Span
+    is_prior: bool = False  # Only inside a nested `Infer`, where a choice is a known pick.
 
 
 class Check(NamedTuple):
@@ -64,6 +66,9 @@ class Check(NamedTuple):
 
     failed: Term
     span: Span
+    cause: Value = None  # An Error, a distribution that must be valid, or a Finite of those.
+    failed_in_row: Term = 1.0  # In a loop over data, `failed` is whether this holds in any row.
+    calls: tuple[Step, ...] = ()  # The user's steps in progress, innermost first.
 
 
 class Model(NamedTuple):

@@ -5,7 +5,7 @@ Each inference method is a subclass that gives `sample` and `factor` their meani
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, Literal, TypeVar
 
 from ppl.errors import Error
@@ -23,6 +23,19 @@ Effect = Literal["output", "mutation", "state", "noise"]
 
 # Addresses are hashes of the path of calls. Starting from UNADDRESSED saves computing them.
 UNADDRESSED, ROOT = 0, 1
+
+
+INHERITED = "inherited"  # The key under which a memo links to its parent's.
+ABSENT: Value = object()
+
+
+def recall(memo: dict[Any, Value] | None, key: Hashable) -> Value:
+    """The value under the key in `Execution.memo` or the layers that it inherits, or ABSENT."""
+    while memo is not None:
+        if key in memo:
+            return memo[key]
+        memo = memo.get(INHERITED)
+    return ABSENT
 
 
 class Uncopyable(Exception):

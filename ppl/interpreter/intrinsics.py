@@ -7,7 +7,7 @@ from math import ceil
 
 from ppl import limits
 from ppl.errors import Error
-from ppl.interpreter.builtins import builtin
+from ppl.interpreter.builtins import builtin, lookup
 from ppl.interpreter.convert import show, to_string
 from ppl.interpreter.execution import Execution
 from ppl.interpreter.operators import as_term
@@ -84,6 +84,14 @@ def store(execution: Execution, address: int, key: Value, value: Value) -> Value
     execution.effect("state")
     execution.store[to_string(key)] = value
     return value
+
+
+@builtin("%lookup", effectful=True)
+def global_or_undefined(execution: Execution, address: int, name: str) -> Value:
+    if name == "globalStore":
+        return {}
+    value = execution.session.names.get(name, lookup(name))
+    return None if value is NotImplemented else value
 
 
 @builtin("%push", staging="structural")

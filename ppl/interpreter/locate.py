@@ -51,8 +51,6 @@ def _as_error(problem: BaseException, step: Step | None, is_direct: bool) -> Err
     if isinstance(problem, MemoryError):
         return Error("the program ran out of memory")
     expression = step.expression if step and is_direct else None
-    if isinstance(expression, core.OpenBox):
-        return too_early(expression.name)
     if isinstance(expression, core.Call | core.Invoke) and "not callable" in str(problem):
         return not_a_function(expression.places[0])
     error = Error("this cannot be done with these values", label=str(problem))
@@ -87,10 +85,6 @@ def too_deep() -> Error:
     error = limits.DEPTH.error("the recursion is too deep")
     error.help = f"check that it reaches a base case; {error.help}"
     return error
-
-
-def too_early(name: str) -> Error:
-    return Error(f"`{name}` is used before its declaration has run")
 
 
 def not_a_function(callee: Span) -> Error:

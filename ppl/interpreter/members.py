@@ -58,7 +58,7 @@ def get(owner: Value, key: Value) -> Value:
         return value
     method = method_of(type(owner), name)
     if method is not None:
-        return _bind(method, owner)
+        return bind(method, owner)
     if type(owner) is Record or type(owner) is Namespace:
         raise no_member(owner, name)
     return None
@@ -106,7 +106,7 @@ def method_of(owner: type, name: str) -> Procedure | None:
     return method
 
 
-def _bind(method: Procedure, receiver: Value) -> Procedure:
+def bind(method: Procedure, receiver: Value) -> Procedure:
     def bound(execution: Any, address: int, *arguments: Value) -> Value:
         return method(execution, address, receiver, *arguments)
 

@@ -42,5 +42,12 @@ def read_global(execution: Execution, name: str, step: Step) -> Value:
     return value
 
 
+def read_before_declaration(execution: Execution, name: str, step: Step) -> Value:
+    """Until a declaration has run, its name keeps its global meaning."""
+    if name not in execution.session.names and lookup(name) is NotImplemented:
+        raise Error(f"`{name}` is used before its declaration has run")
+    return read_global(execution, name, step)
+
+
 def _is_hidden(name: str, step: Step, session: Session) -> bool:
     return name in session.names and not step.span.source.internal

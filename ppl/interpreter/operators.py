@@ -183,6 +183,8 @@ def _omit(fields: Value, *keys: Value) -> Value:
     return {key: value for key, value in members.own_entries(fields) if key not in omitted}
 
 
+equal = _equality(loose_equals, True)
+
 OPERATORS: dict[str, Procedure] = {
     "+": add,
     "-": subtract,
@@ -194,7 +196,7 @@ OPERATORS: dict[str, Procedure] = {
     "<=": less_equal,
     ">": greater,
     ">=": greater_equal,
-    "==": _equality(loose_equals, True),
+    "==": equal,
     "!=": _equality(loose_equals, False),
     "===": _equality(strict_equals, True),
     "!==": _equality(strict_equals, False),

@@ -17,7 +17,7 @@ from ppl.interpreter.closures import RECORD, Box, Translation
 from ppl.interpreter.convert import to_string, truthy
 from ppl.interpreter.intrinsics import fresh_copy, require_function
 from ppl.interpreter.members import callee_of, method_of, namespace_of, own_member
-from ppl.interpreter.names import fixed_global, read_global
+from ppl.interpreter.names import fixed_global, read_before_declaration, read_global
 from ppl.interpreter.operators import OPERATORS
 from ppl.interpreter.session import Session
 from ppl.interpreter.values import Procedure, Value, is_function
@@ -209,7 +209,14 @@ class _Writer:
     def simple(self, step: Step) -> None:
         (target,) = step.targets
         value = self.fixed_value(step)
-        if value is NotImplemented:
+        if type(opened := step.expression) is core.OpenBox:
+            early, name = self.constant(read_before_declaration), self.constant(opened.name)
+            self.write(f"try: {self.atom(target)} = {self.atom(opened.box)}.value")
+            self.write(
+                f"except AttributeError: {self.atom(target)} = "
+                f"{early}(x, {name}, {self.constant(step)})"
+            )
+        elif value is NotImplemented:
             self.write(f"{self.atom(target)} = {self.expression(step)}")
         else:
             self.fixed[target] = value
@@ -254,8 +261,6 @@ class _Writer:
                 return f"{self.constant(Box)}()"
             case core.FillBox(box, value):
                 return f"{self.atom(box)}.value = {self.atom(value)}"
-            case core.OpenBox(box):
-                return f"{self.atom(box)}.value"
         raise AssertionError(step)
 
     def variable(self, atom: Atom) -> str:

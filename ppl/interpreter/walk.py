@@ -23,9 +23,9 @@ from ppl.interpreter.frames import (
     State,
     ValueFrame,
 )
-from ppl.interpreter.locate import EXHAUSTION, FAULTS, located, not_a_function, too_deep, too_early
+from ppl.interpreter.locate import EXHAUSTION, FAULTS, located, not_a_function, too_deep
 from ppl.interpreter.members import callee_of
-from ppl.interpreter.names import read_global
+from ppl.interpreter.names import read_before_declaration, read_global
 from ppl.interpreter.operators import OPERATORS
 from ppl.interpreter.translate import maker_of, site_of
 from ppl.interpreter.values import Value, is_function
@@ -41,7 +41,7 @@ class Trap(Execution):
     """Stands in for an execution while a call is tried that may turn out to have no effect."""
 
     def __init__(self, execution: Execution) -> None:
-        self.session, self.random, self.parent = execution.session, execution.random, None
+        self.session, self.random, self.parent = execution.session, execution.random, execution
         self.store, self.memo = execution.store, execution.memo
 
     def sample(self, *_: Any, **__: Any) -> NoReturn:
@@ -73,7 +73,7 @@ class Walker:
     def __init__(self, execution: Execution, translating: bool = True) -> None:
         self.execution = execution
         self.translating = translating
-        self.walked: set[core.Function] = set()
+        self.walked: set[object] = set()
         self.epoch = object()
         self.frame: Frame = None  # What follows the built-in that is running.
         self.step: Step | None = None
@@ -165,7 +165,7 @@ class Walker:
                 return self.fill(bindings[box], *read([value], bindings))
             case core.OpenBox(box, name):
                 if not hasattr(bindings[box], "value"):
-                    raise too_early(name)
+                    return read_before_declaration(self.execution, name, step)
                 return bindings[box].value
         raise AssertionError(step)
 
@@ -232,12 +232,9 @@ class Walker:
             method, receiver = callee.binding
             return self.call(method, [receiver, *arguments], site, after)
         function, captured = parts
-        if function not in self.walked and self.may_translate(callee, arguments):
-            self.trap.store, self.trap.memo = self.execution.store, self.execution.memo
-            try:
-                return after, (callee(self.trap, site.address, *arguments),)
-            except Effectful:
-                self.walked.add(function)
+        value = self.attempt(function, callee, arguments, site)
+        if value is not NotImplemented:
+            return after, (value,)
         if site.depth > limits.DEPTH.value:
             raise too_deep()
         bindings: Bindings = dict.fromkeys(function.parameters)
@@ -249,8 +246,18 @@ class Walker:
             bindings[function.itself] = callee
         return self.enter(function.body, bindings, site, after)
 
-    def may_translate(self, callee: Value, arguments: Sequence[Value]) -> bool:
-        return self.translating
+    def attempt(self, code: object, callee: Value, arguments: Sequence[Value], site: Site) -> Value:
+        """The value of a call that has no effect, from translated code; else NotImplemented."""
+        if self.translating and code not in self.walked:
+            self.trap.store, self.trap.memo = self.execution.store, self.execution.memo
+            try:
+                return self.at_once(callee, arguments, site)
+            except Effectful:
+                self.walked.add(code)
+        return NotImplemented
+
+    def at_once(self, callee: Value, arguments: Sequence[Value], site: Site) -> Value:
+        return callee(self.trap, site.address, *arguments)
 
     def call_builtin(
         self, builtin: Builtin, arguments: Sequence[Value], site: Site, after: Frame
