@@ -110,6 +110,8 @@ class Distribution(Foreign):
     def member(self, name: str) -> Value:
         if name == "isContinuous":
             return self.is_continuous
+        if name == "meta":
+            return {"name": self.name}
         return NotImplemented
 
     def to_json(self) -> Value:

@@ -74,7 +74,7 @@ class Family(Distribution):
         return [getattr(self, name) for name in self.attributes]
 
     def with_parts(self, parts: Sequence[Value]) -> Value:
-        return type(self)(*parts)
+        return self.constructor()(dict(zip(self.parameters, parts, strict=True)))
 
     def to_text(self) -> str:
         return f"{self.name}({_inspected(self.member('params'))})"

@@ -114,7 +114,7 @@ class Independent(Distribution):
         return (self.name, *self.arguments)
 
     def with_parts(self, parts: Sequence[Value]) -> Value:
-        return Independent(self.family, parts[1:])
+        return self.family.checked(parts[1:])
 
     def to_text(self) -> str:
         return str(self.family(*self.arguments).to_text())

@@ -37,7 +37,7 @@ MODULES: dict[str, str] = {
     "ppl.inference.particles.guides": "$followsGuides",
     "ppl.library.probability": """sample factor condition observe %observeEqual %define isMissing
         flip uniformDraw Math.random MAP entropy distribution# $mean $values $average
-        $swapInfinities""",
+        $swapInfinities dists""",
 }
 
 for module, names in MODULES.items():

@@ -89,7 +89,7 @@ def observe(
 @builtin("%observeEqual", effectful=True, staging="numeric")
 def observe_equal(execution: Execution, address: int, left: Value, right: Value) -> None:
     if isinstance(left, Distribution) == isinstance(right, Distribution):
-        equal = operators.BINARY["=="](left, right)
+        equal = operators.OPERATORS["=="](left, right)
         return condition(execution, address, every(equal) if is_array(equal) else equal)
     dist, value = (left, right) if isinstance(left, Distribution) else (right, left)
     try:
@@ -122,7 +122,8 @@ def uniform_draw(execution: Execution, address: int, items: Value) -> Value:
     """One of `items`, all equally likely; undefined if there are none."""
     if type(items) is not list:
         items = items.get("vs", items) if isinstance(items, dict) else items
-        if not is_array(items) and type(items) is not str:
+        items = list(items) if type(items) is str else items
+        if not is_array(items):
             raise Error("`uniformDraw` needs an array", label=f"this is {show(items)}", argument=0)
     return execution.sample(address, UniformDraw(items), None) if items else None
 
@@ -182,6 +183,12 @@ def entropy_of(dist: Value) -> Any:
 def json_of(dist: Distribution) -> Value:
     """A finite distribution as `{probs, support}`."""
     return dist.to_json()
+
+
+@builtin("dists.isDist", staging="numeric")
+def is_distribution(value: Value) -> bool:
+    """Whether `value` is a distribution."""
+    return isinstance(value, Distribution)
 
 
 @builtin("$mean", staging="numeric")
