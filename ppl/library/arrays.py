@@ -8,7 +8,7 @@ from typing import Any
 from ppl.errors import Error
 from ppl.interpreter.builtins import builtin
 from ppl.interpreter.convert import joined, show, to_string
-from ppl.interpreter.identity import strict_equals
+from ppl.interpreter.identity import reference, strict_equals
 from ppl.interpreter.values import Array, Missing, Value, as_list, extended, is_array, sliced
 from ppl.library.arguments import (
     array_length,
@@ -28,7 +28,7 @@ def identity_key(value: Value) -> Hashable:
         return value if value == value else b"NaN"  # type: ignore[no-any-return]
     if kind is Missing:
         raise value.error()
-    return (id(value),)
+    return (reference(value),)
 
 
 def flattened(xs: Iterable[Value], depth: int) -> list[Value]:

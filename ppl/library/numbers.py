@@ -71,7 +71,7 @@ def _between(value: Value, low: int, high: int) -> int:
     return integer(value)
 
 
-def _rounded(x: float, layout: str) -> str:
+def _rounded(x: float | str, layout: str) -> str:
     """Formats as Python does, except that an exact half goes away from zero."""
     from decimal import ROUND_HALF_UP, Decimal, localcontext
 
@@ -107,7 +107,7 @@ def _to_locale_string(x: float) -> str:
     """As in American English, whatever the locale."""
     if not isfinite(x):
         return number_text(x).replace("Infinity", "∞")
-    return _rounded(x, ",.3f").rstrip("0").removesuffix(".")
+    return _rounded(repr(x), ",.3f").rstrip("0").removesuffix(".")
 
 
 @builtin("number#toString")

@@ -10,7 +10,7 @@ from ppl.interpreter import members
 from ppl.interpreter.builtins import builtin
 from ppl.interpreter.convert import to_string
 from ppl.interpreter.members import own_entries
-from ppl.interpreter.values import NULL, Missing, Record, Value, entries, hidden, is_array, is_index
+from ppl.interpreter.values import NULL, Record, Value, entries, hidden, is_array, is_index
 from ppl.library.arguments import array, array_length, changing, expected, fields, is_nil
 from ppl.library.arrays import identity_key
 
@@ -122,12 +122,6 @@ def _is(a: Value, b: Value) -> bool:
 @builtin("object#hasOwnProperty", "Object.hasOwn")
 def has_own(owner: Value, key: Value) -> bool:
     return members.own_member(owner, to_string(key)) is not NotImplemented
-
-
-@builtin("isMissing")
-def _is_missing(value: Value) -> bool:
-    """Whether this is an empty cell of a data file, `null` or `undefined`."""
-    return type(value) is Missing or is_nil(value)
 
 
 @builtin("rows", staging="structural")

@@ -50,6 +50,7 @@ _TESTS: dict[str, Callable[[Value], bool]] = {
 for _name, _test in _TESTS.items():
     builtin(f"_.{_name}", staging="structural")(_test)
 
+builtin("util.isObject", staging="structural")(_TESTS["isPlainObject"])
 builtin("_.identity", staging="structural")(lambda x: x)
 builtin("_.noop", staging="structural")(lambda: None)
 builtin("_.stubTrue")(lambda: True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import pairwise
 from typing import Any
 
 from ppl.interpreter import members
@@ -78,7 +79,7 @@ class _Unshared:
 def _set(execution: Any, address: int, root: Value, path: Value, value: Value) -> Value:
     owner, steps = root, _steps(path, root)
     if _is_container(root) and steps:
-        for step, following in zip(steps, steps[1:], strict=False):
+        for step, following in pairwise(steps):
             if not _is_container(_field(owner, step)):
                 set_member(execution, owner, step, [] if is_index(following) else {})
             owner = _field(owner, step)

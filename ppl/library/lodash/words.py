@@ -15,9 +15,8 @@ from ppl.library.lodash.language import text
 from ppl.library.regex import regex
 
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "'": "&#39;"}
-_LIGATURES = str.maketrans(
-    dict(zip("ßæÆœŒøØðÐđĐłŁþÞ", "ss ae Ae oe Oe o O d D d D l L th Th".split(), strict=True))
-)
+_SPELLINGS = "ßss æae ÆAe œoe ŒOe øo ØO ðd ÐD đd ĐD łl ŁL þth ÞTh"
+_LIGATURES = {ord(each[0]): each[1:] for each in _SPELLINGS.split()}
 _LOWER = r"[^\W\dA-ZÀ-ÖØ-Þ_]"
 _UPPER = "[A-ZÀ-ÖØ-Þ]"
 _ORDINAL = r"\d*(?:1st|2nd|3rd|[04-9]th)(?![a-z\d])|\d*(?:1ST|2ND|3RD|[04-9]TH)(?![A-Z\d])"
