@@ -80,9 +80,7 @@ def compile_density(
     """An index among the `variables` is passed as a double, and its gradient is zero."""
     term = rewrite(log_density)
     graph = term.graph if isinstance(term, Node) else Builder()
-    # Whatever the term is, the root is a sum, and so has a slot of its own.
-    is_sum = isinstance(term, Node) and term.kind == "add_all"
-    root = graph.intern("add_all", term.operands if is_sum else (term,))
+    root = graph.intern("add_all", (term,))  # Whatever the term is, this has a slot of its own.
     nodes = ancestors([root])
     cutter = Cutter(root, nodes, depending_on(variables, nodes) if gradient else ())
     schedule = Schedule(cutter.tasks(), variables, jit.vector_width())

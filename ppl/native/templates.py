@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Container, Iterable, Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from ppl.graph.builder import column
@@ -17,8 +18,9 @@ from ppl.numeric.node import Node, Term, ancestors
 CONSTANT, PASSIVE, ACTIVE = range(3)
 
 _PIECE_SIZE = 64  # Nodes in one piece.
-_CODE_SIZE = 1500  # Operations in all shapes together; past this the rarest are taken apart.
+_CODE_SIZE = 1200  # Lines and operands in all shapes together.
 _LONG_SUM = 24  # A sum of more terms is a loop over them.
+_SHORT_SUM = 3  # The same, in a graph with too many shapes.
 _WHOLE_TERM = 8  # A sum of no more terms stays whole inside such a loop.
 _WIDE = 4  # The operands of a logsumexp with more are pieces of their own.
 
@@ -93,22 +95,20 @@ class Cutter:
         self.active = active
         self.tables = Tables()
         self.uses = Counter(operand for node in nodes for operand in node.operands)
+        self.long_sum = _LONG_SUM
         self.lengths: dict[Term, int] = {}  # Of each sum, with the sums that only it uses.
-        for node in nodes:
+        for node in nodes if len(nodes) > _PIECE_SIZE else ():
             if node.kind in _SUMS:
                 self.lengths[node] = sum(map(self._length, node.operands))
 
     def tasks(self) -> list[Task]:
         """Each task comes after those that it needs."""
-        drafts = self._cut(apart=())
-        tasks = self._finish(drafts)
-        counts = Counter(
-            p.shape for task in tasks if task.node.kind != "total" for p in task.pieces
-        )
-        room = _CODE_SIZE
-        rare = {shape for shape, _ in counts.most_common() if (room := room - len(shape.code)) < 0}
-        if not rare:
-            return tasks
+        # While the code would be too long, cut finer: sums first, then the rarest shapes.
+        for self.long_sum in (_LONG_SUM, _SHORT_SUM):
+            drafts = self._cut(apart=())
+            tasks = self._finish(drafts)
+            if not (rare := _rare_shapes(tasks)):
+                return tasks
         apart = {
             member
             for task in tasks
@@ -123,7 +123,9 @@ class Cutter:
         return self.lengths.get(term, 1) if self.uses[term] == 1 else 1
 
     def _adds(self, node: Node) -> bool:
-        return node.kind == "total" or node is self.root or self.lengths.get(node, 0) > _LONG_SUM
+        return (
+            node.kind == "total" or node is self.root or self.lengths.get(node, 0) > self.long_sum
+        )
 
     def _cut(self, apart: Container[Node]) -> dict[Node, list[_Draft]]:
         drafts: dict[Node, list[_Draft]] = {}
@@ -162,7 +164,7 @@ class Cutter:
         pending: list[tuple[Any, float]] = [(head, 1.0)]
         while pending:
             term, sign = pending.pop()
-            if term is head or self._length(term) > _WHOLE_TERM:
+            if term is head or self._length(term) > min(_WHOLE_TERM, self.long_sum):
                 last = -sign if term.kind in ("subtract", "negate") else sign
                 pending.append((term.operands[-1], last))
                 pending.extend((operand, sign) for operand in term.operands[-2::-1])
@@ -207,6 +209,14 @@ class Cutter:
     def _lookup_operands(self, node: Node) -> Sequence[Term]:
         axes = zip(node.operands, map(float, node.data.shape), strict=True)
         return [self.tables.position(node.data), *[x for axis in axes for x in axis]]
+
+
+def _rare_shapes(tasks: list[Task]) -> set[Shape]:
+    """Those that there is no room for once the commoner ones have their code."""
+    counts = Counter(p.shape for task in tasks if task.node.kind != "total" for p in task.pieces)
+    shapes = [shape for shape, _ in counts.most_common()]
+    sizes = accumulate(len(shape.code) + len(shape.sources) for shape in shapes)
+    return {shape for shape, size in zip(shapes, sizes, strict=True) if size > _CODE_SIZE}
 
 
 class _OutsideLoop:

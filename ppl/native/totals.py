@@ -133,7 +133,7 @@ class _Shortener:
         return cast(Term, ops.add_all(sums))
 
     def _squares(self, square: Node, row: Node) -> Term | None:
-        """Rows that pick the same parameters share coefficients, and one triangle stands for them."""
+        """One triangle stands for all the rows that pick the same parameters."""
         if square.kind != "multiply" or square.operands[0] is not square.operands[1]:
             return None
         nodes = _varying(square.operands[0])
