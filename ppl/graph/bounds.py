@@ -103,7 +103,7 @@ def _increasing(function: Callable[[float], float], x: Range) -> Range | None:
     return _hull(*[(function(value), reached) for value, reached in x.ends()])
 
 
-def _stepping(function: Callable[[float], float]) -> Callable[[Range], Range | None]:
+def _stepping(function: Callable[[float], float]) -> Callable[..., Range | None]:
     return lambda x: _hull(*[(function(v), reached or abs(v) < inf) for v, reached in x.ends()])
 
 

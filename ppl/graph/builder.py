@@ -51,14 +51,14 @@ class Builder(Graph):
         import numpy as np
 
         table = np.asarray(table, float)
-        indexes = [_term(index) for index in indexes]
-        if not all(type(index) is Node for index in indexes):
-            places = [
-                slice(None) if type(index) is Node else ops.positions(index, length)
-                for index, length in zip(indexes, table.shape, strict=True)
-            ]
-            table = np.asarray(table[tuple(places)])
+        places = [
+            slice(None) if type(index) is Node else ops.select(float(index), range(length))
+            for index, length in zip(indexes, table.shape, strict=True)
+        ]
+        table = table[tuple(places)]
         nodes = [index for index in indexes if type(index) is Node]
+        if not nodes:
+            return float(table)
         distinct = list(dict.fromkeys(nodes))
         if len(distinct) < len(nodes):
             table = np.einsum(
@@ -114,7 +114,10 @@ class Builder(Graph):
         return self.total(operands[0], node.data) if kind == "total" else node
 
     def substitute(self, terms: Sequence[Term], replacements: Mapping[Node, Any]) -> list[Term]:
-        """The terms with some nodes replaced. A row that they total over must not be."""
+        """The terms with some nodes replaced.
+
+        If all of those vary with a row, a total is left as it is: its row is its own.
+        """
         return self.substitution(terms, replacements)(list(replacements.values()))
 
     def substitution(
@@ -124,7 +127,8 @@ class Builder(Graph):
         replaced = list(nodes)
         changing = set(replaced)
         affected = []
-        for node in ancestors(terms, changing):
+        by_row = all(map(varies, replaced))
+        for node in split_by_row(terms)[0] if by_row else ancestors(terms, changing):
             if node not in changing and not changing.isdisjoint(node.operands):
                 changing.add(node)
                 affected.append(node)
@@ -141,6 +145,20 @@ class Builder(Graph):
 def varies(term: Term) -> bool:
     """Whether the term varies with a row."""
     return type(term) is Node and term.row is not None
+
+
+def split_by_row(terms: Iterable[Term]) -> tuple[list[Node], list[Node]]:
+    """The nodes of the terms that vary with a row, and their other operands, each in order."""
+    found = list({term for term in terms if type(term) is Node})
+    seen = set(found)
+    for node in found:
+        if node.row is not None:
+            for operand in node.operands:
+                if type(operand) is Node and operand not in seen:
+                    seen.add(operand)
+                    found.append(operand)
+    found.sort(key=lambda node: node.order)
+    return [n for n in found if n.row is not None], [n for n in found if n.row is None]
 
 
 def column(term: Term) -> Any:

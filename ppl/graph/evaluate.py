@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from math import prod
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ppl.graph.builder import split_by_row
 from ppl.numeric import ops
 from ppl.numeric.node import Node, Term, ancestors
 from ppl.numeric.operations import OPERATIONS
@@ -31,7 +32,7 @@ def evaluate(terms: Sequence[Term], values: Mapping[Node, Any]) -> list[Array]:
 class Evaluator:
     """`evaluate` with the order of work settled, to be called many times."""
 
-    def __init__(self, terms: Sequence[Term], given: Any) -> None:
+    def __init__(self, terms: Sequence[Term], given: Iterable[Node]) -> None:
         self.terms = terms
         given = set(given)
         nodes = ancestors(terms, given)
@@ -61,7 +62,7 @@ class _Body:
     def __init__(self, total: Node) -> None:
         self.row: Node = total.data
         self.term: Node = total.operands[0]
-        inside, self.inputs = split_by_row(self.term)
+        inside, self.inputs = split_by_row([self.term])
         inside.remove(self.row)
         self.steps = _with_last_uses(inside, [node.operands for node in inside], [self.term])
 
@@ -79,20 +80,6 @@ class _Body:
                     del known[operand]
             total = total + known[self.term].sum(axis=0)
         return total
-
-
-def split_by_row(term: Node) -> tuple[list[Node], list[Node]]:
-    """The nodes of a term that vary with its row, and their other operands, each in order."""
-    found = [term]
-    seen = set(found)
-    for node in found:
-        if node.row is not None:
-            for operand in node.operands:
-                if type(operand) is Node and operand not in seen:
-                    seen.add(operand)
-                    found.append(operand)
-    found.sort(key=lambda node: node.order)
-    return [n for n in found if n.row is not None], [n for n in found if n.row is None]
 
 
 def _with_last_uses(

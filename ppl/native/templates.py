@@ -11,8 +11,8 @@ from collections.abc import Container, Iterable, Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from ppl.graph.builder import column
-from ppl.numeric.node import Node, Term, ancestors
+from ppl.graph.builder import column, split_by_row
+from ppl.numeric.node import Node, Term
 
 # Where an operand of a piece comes from: the data, or a stored node without or with a gradient.
 CONSTANT, PASSIVE, ACTIVE = range(3)
@@ -40,7 +40,7 @@ class Shape(NamedTuple):
 
 
 class Piece(NamedTuple):
-    """An operand is a float, a stored node or, in a total, a node that `is_column`."""
+    """An operand is a float, a stored node or, in a total, a column of either."""
 
     shape: Shape
     operands: list[Term]
@@ -70,7 +70,7 @@ class Tables:
         return self._positions[id(table)]
 
 
-def is_column(node: Node) -> bool:
+def _is_column(node: Node) -> bool:
     """Whether each row's value is data, or a stored node that the data picks."""
     return node.kind == "select" or column(node) is not None
 
@@ -219,15 +219,8 @@ def _rare_shapes(tasks: list[Task]) -> set[Shape]:
     return {shape for shape, size in zip(shapes, sizes, strict=True) if size > _CODE_SIZE}
 
 
-class _OutsideLoop:
-    """The nodes that the body of a total takes as operands."""
-
-    def __contains__(self, node: Any) -> bool:
-        return node.row is None or is_column(node)
-
-
 def _total_draft(total: Node) -> _Draft:
     draft = _Draft(total.operands[0])
-    outside = _OutsideLoop()
-    draft.members = [n for n in reversed(ancestors(total.operands, outside)) if n not in outside]
+    inside, _ = split_by_row(total.operands)
+    draft.members = [node for node in reversed(inside) if not _is_column(node)]
     return draft

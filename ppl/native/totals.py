@@ -12,8 +12,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from ppl.graph.builder import Builder, column, varies
-from ppl.graph.evaluate import split_by_row
+from ppl.graph.builder import Builder, column, split_by_row, varies
 from ppl.numeric import ops
 from ppl.numeric.node import Node, Term
 
@@ -27,7 +26,7 @@ def shortened_total(term: Node, row: Node) -> Term:
 
 
 def _varying(term: Term) -> list[Node]:
-    return split_by_row(term)[0] if type(term) is Node else []
+    return split_by_row([term])[0]
 
 
 def _columns(nodes: Iterable[Node]) -> list[Node]:
@@ -108,14 +107,11 @@ class _Shortener:
     def _on_rows(self, terms: Sequence[Term], rows: Any) -> tuple[Node, list[Term]]:
         """A loop over just these rows, and the terms in it."""
         row = self.graph.row(len(rows))
-        replacements: dict[Node, Term] = {}
-        for term in terms:
-            inside, outside = split_by_row(term) if type(term) is Node else ([], [])
-            # These stay as they are, though they may hold a total over the same row.
-            replacements.update({node: node for node in outside})
-            for old in inside:
-                if (values := column(old)) is not None:
-                    replacements[old] = self.graph.lookup(values[rows], [row], old.size)
+        replacements = {
+            old: self.graph.lookup(values[rows], [row], old.size)
+            for old in split_by_row(terms)[0]
+            if (values := column(old)) is not None
+        }
         return row, self.graph.substitute(terms, replacements)
 
     def _parted(self, choice: Node, row: Node) -> Term | None:

@@ -5,6 +5,9 @@ bools, or an index of size 2. A row holds the name, the scalar, array and native
 partial derivatives, in which `r` is the result; see `Operation`.
 """
 
+# Formulas use rows further down, whose types mypy will not infer ahead of time.
+# mypy: disable-error-code="has-type"
+
 from __future__ import annotations
 
 import math
