@@ -61,7 +61,7 @@ class Lexer:
             terminal, _, _, position = token
             self._track_brackets(terminal, start, position)
 
-    def _scan(self, position: int) -> tuple[str | None, int, int]:
+    def _scan(self, position: int) -> tuple[str, int, int]:
         match = _TOKEN.match(self.text, position)
         assert match and match.lastgroup
         start, end = match.span(match.lastgroup)
@@ -82,7 +82,7 @@ class Lexer:
         if len(self.open) > limits.NESTING.value:
             raise mistakes.too_deep(self.open[-1])
 
-    def _token(self, group: str | None, start: int, end: int) -> Token:
+    def _token(self, group: str, start: int, end: int) -> Token:
         text = self.text[start:end]
         if group == "mark":
             return self._mark(text, start, end)
@@ -92,6 +92,8 @@ class Lexer:
         if group == "string":
             return "STRING", Node("constant", span, literals.string(text[1:-1], span)), start, end
         if self.fits("PROPERTY"):
+            if self.fits("STRING") and not self.text.startswith((":", "("), self._scan(end)[1]):
+                self._note_name(text)  # As in `const {not} = logic`.
             return "PROPERTY", Node("constant", span, text), start, end
         if text in _CONSTANTS:
             return "CONSTANT", Node("constant", span, _CONSTANTS[text]), start, end
@@ -100,11 +102,15 @@ class Lexer:
         if text in _UNRESERVED:
             if self._is_keyword(text, end):
                 return text, text, start, end
-            if text in ("not", "and", "or") and text not in self.names and self.fits("NAME"):
-                raise WordIsName(text)
+            if self.fits("NAME"):
+                self._note_name(text)
         elif text in TABLES.spellings or text in mistakes.MISSING_FEATURES:
             return text, text, start, end
         return "NAME", Node("name", span, text), start, end
+
+    def _note_name(self, word: str) -> None:
+        if word in ("not", "and", "or") and word not in self.names:
+            raise WordIsName(word)
 
     def _is_keyword(self, word: str, end: int) -> bool:
         """Whether a word that WebPPL leaves free has its meaning in our notation here."""
@@ -144,7 +150,7 @@ class Lexer:
 
     def _opens_object(self, position: int) -> bool:
         """Whether `{` is followed by `key:`. There are no labels, so that is never a block."""
-        group, start, end = self._scan(position)
+        group, _, end = self._scan(position)
         _, colon, _ = self._scan(end)
         has_colon = self.text.startswith(":", colon) and not self.text.startswith(":=", colon)
         return group != "mark" and has_colon and self.fits("{")

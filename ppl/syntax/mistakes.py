@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from ppl import limits
 from ppl.errors import Error, Span
+from ppl.syntax.tables import TABLES
 
 _PLAIN_OBJECTS = "use a function that returns a plain object"
 _NO_EXCEPTIONS = "`error('why')` stops the program, and `condition(false)` rules out an execution"
@@ -61,11 +62,7 @@ def unexpected(
         return Error("this string is never closed", at=found, help=advice)
     if text in (")", "]", "}") and not opening:
         return Error(f"this `{text}` closes nothing", at=found)
-    if (
-        len(text) == 1
-        and not text.isalnum()
-        and (not text.isascii() or text in "#@\\" or text < " ")
-    ):
+    if len(text) == 1 and not text.isalnum() and text not in "$_∞" and text not in TABLES.spellings:
         shown = f"`{text}`" if text.isprintable() else f"U+{ord(text):04X}"
         return Error(f"unexpected character {shown}", at=found, help=_STRAY_CHARACTERS.get(text))
     shown = f"`{text}`" if len(text) < 30 and text.isprintable() else "this"
@@ -93,6 +90,8 @@ def _advice(
     text = found.text
     if text in ("~", ":="):
         return f"`x {text} ...` is a statement of its own; within an expression, use `sample(...)`"
+    if previous.text == ":" and text in ("for", "while", "do"):
+        return "there are no labels: to leave nested loops, put them in a function and `return`"
     if text == "else":
         return "`else` comes straight after the block of its `if`, with no `;` between"
     if text.isidentifier() and fits("NAME") and not fits("NUMBERS"):

@@ -32,12 +32,13 @@ class Names:
     def __init__(self, program: Node) -> None:
         self.globals: dict[str, Span] = {}
         self.resizes_arrays = False
-        self.scope = self.top = Scope(None, 0, 0)
+        self.scope = self.top = Scope(None)
         self.effects = Effects()
         self.loops: list[Effects] = []
         self.allowed_jumps: tuple[str, ...] = ("return",)
         self.stepping: Scope | None = None  # The `for` loop whose update is being read.
         self.written: dict[Binding, None] = {}
+        self.made: list[int] = []  # The earliest time at which each enclosing function is made.
         self.time = 0
         self._statements(program)
         for binding in self.written:
@@ -54,13 +55,16 @@ class Names:
     # Statements
 
     def _block(self, node: Node) -> bool:
-        self._enter(self.scope.depth)
+        self._enter(node)
         falls_through = self._statements(node)
         self._leave()
         return falls_through
 
-    def _enter(self, depth: int) -> None:
-        self.scope = Scope(self.scope, depth, len(self.loops))
+    def _enter(self, node: Node) -> None:
+        self.time += 1
+        self.scope = Scope(self.scope, len(self.made), len(self.loops), self.time)
+        if self.scope.level > 2 * limits.NESTING.value:  # A function or a loop has two scopes.
+            raise mistakes.too_deep(node.span)
 
     def _leave(self) -> None:
         assert self.scope.outer
@@ -168,7 +172,7 @@ class Names:
         self.visit(items)
         around, effects = self._watch(node)
         self.loops.append(effects)
-        self._enter(self.scope.depth)
+        self._enter(node)
         self._pattern(pattern, lambda name: self._introduce(name, keyword))
         self._loop_body(body)
         self._leave()
@@ -227,9 +231,10 @@ class Names:
         name, parameters, body, is_arrow = node.parts
         outer = self.effects, self.allowed_jumps
         self.effects, self.allowed_jumps = Effects(), ("return",)
-        self._enter(self.scope.depth + 1)
-        if self.scope.depth > limits.NESTING.value:
-            raise mistakes.too_deep(node.span)
+        around = self.scope
+        is_early = bool(around.statements) and is_hoisted(around.statements[around.index])
+        self.made.append(around.start if is_early else self.time + 1)
+        self._enter(node)
         arguments = Binding("arguments", "const", self.scope)
         if not is_arrow:
             self.scope.visible["arguments"] = arguments
@@ -238,6 +243,7 @@ class Names:
         self._pattern(parameters, self._introduce)
         self.visit(body)
         self._leave()
+        self.made.pop()
         self.effects, self.allowed_jumps = outer
         node.note = arguments if arguments.is_used else None
 
@@ -266,9 +272,7 @@ class Names:
         if binding.index >= 0 and (is_captured or binding.keyword == "function"):
             home.needs.setdefault(home.index, {})[binding] = None
         if is_captured:
-            # A hoisted function may be made, and called, before the place where it is written.
-            is_early = bool(home.statements) and is_hoisted(home.statements[home.index])
-            time = 0 if is_early else self.time
+            time = self.made[home.depth]
             if time < binding.captured:
                 binding.captured, binding.captured_at = time, node.span
             binding.shared = min(binding.shared, time)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,9 +14,10 @@ from ppl.syntax.mistakes import Unfinished
 from ppl.syntax.names import Names
 from ppl.syntax.parser import parse
 from ppl.syntax.statements import Statements, leave_function, prepend
-from ppl.syntax.tree import Node, is_hoisted, names_in, return_last, undefined
+from ppl.syntax.tree import Node, is_hoisted, names_in, returning, undefined, use_last
 
 Include = Callable[[str, Span], Source]
+_LAST = "%last"  # Holds a script's last value.
 
 
 def read_program(
@@ -25,17 +26,21 @@ def read_program(
     prelude: Sequence[Source] = (),
     settings: Mapping[str, Any] = {},
     include: Include | None = None,
+    earlier: Collection[str] = (),
 ) -> core.Program:
     """Parse and resolve a program, or raise an `Error` that says what is wrong with it.
 
     The statements of `prelude` come first, in the same scope. `settings` replace the values of
     top-level declarations. `include` finds the file that a top-level `include('FILE')` names.
+    `earlier` are globals that a session at the prompt has defined, which may be assigned.
     """
     whole = Span(source, 0, len(source.text))
     with _deep_recursion():
         statements = _Files(include).read([*prelude, source])
         for name, value in settings.items():
             _apply_setting(statements, name, value)
+        if earlier:
+            statements[:0] = _redeclarations(statements, earlier)
         block, is_model = _with_result(statements, whole)
         names = Names(block)
         body, tops = _write(block.parts, Statements(names.resizes_arrays))
@@ -77,7 +82,11 @@ class _Files:
     def read(self, sources: Sequence[Source]) -> list[Node]:
         try:
             seen: set[str] = set()
-            return [node for source in sources for node in self._statements(source, (), seen)]
+            statements: list[Node] = []
+            for source in sources:
+                if source.name not in seen or source is sources[-1]:
+                    statements += self._statements(source, (), seen)
+            return statements
         except WordIsName as word:
             self.names.add(word.args[0])
             return self.read(sources)
@@ -86,8 +95,10 @@ class _Files:
         seen.add(source.name)
         within = (*within, source.name)
         statements: list[Node] = []
-        for statement in parse(source, self.names).parts:
-            path = _included_path(statement)
+        written = parse(source, self.names).parts
+        has_own = any(s.kind == "declare" and s.parts[1].is_name("include") for s in written)
+        for statement in written:
+            path = None if has_own else _included_path(statement)
             if path is None:
                 statements.append(statement)
                 continue
@@ -129,6 +140,27 @@ def _apply_setting(statements: list[Node], name: str, value: Any) -> None:
             declaration.parts = keyword, pattern, Node("constant", old.span, value)
 
 
+def _redeclarations(statements: list[Node], earlier: Collection[str]) -> list[Node]:
+    """`let x = x` for each of the earlier names that is assigned outside a function."""
+    assigned: dict[str, Span] = {}
+    waiting = list(statements)
+    while waiting:
+        node = waiting.pop()
+        if node.kind in ("assign", "update") and node.parts[0].kind != "member":
+            assigned |= {name.parts[0]: name.span for name in names_in(node.parts[0])}
+        if node.kind != "function":
+            waiting += node.children()
+    return [
+        _let(name, Node("builtin", at, name)) for name, at in assigned.items() if name in earlier
+    ]
+
+
+def _let(name: str, value: Node) -> Node:
+    """A declaration that was not written, and so has no text."""
+    at = value.span._replace(end=value.span.start)
+    return Node("declare", at, "let", Node("name", at, name), value)
+
+
 def _with_result(statements: list[Node], whole: Span) -> tuple[Node, bool]:
     """The file as a block that ends by returning its result, and whether it is a model."""
     queries = [statement for statement in statements if statement.kind == "posterior"]
@@ -140,21 +172,24 @@ def _with_result(statements: list[Node], whole: Span) -> tuple[Node, bool]:
     if not reported and not returns:
         drawn = [s for s in statements if s.kind == "declare" and s.parts[0] in ("~", ":=")]
         reported = [name for statement in drawn for name in names_in(statement.parts[1])]
-    block = Node("block", whole, *statements)
     end = Span(whole.source, whole.end, whole.end)
-    result = undefined(end)
+    block = Node("block", whole, *statements)
     if reported:
-        spans = {name.parts[0]: name.span for name in reported}
+        places = {name.parts[0]: name.span for name in reported}
         entries = [
             Node("entry", at, Node("constant", at, name), Node("name", at, name))
-            for name, at in spans.items()
+            for name, at in places.items()
         ]
-        result = Node("object", reported[-1].span, *entries)
-    else:
-        return_last(block)
-    if not block.parts or not _has_return(block.parts[-1:]) or reported:
-        block.parts += (Node("return", result.span, result),)
+        block.parts += (returning(Node("object", end, *entries)),)
+    elif not statements or statements[-1].kind != "return":
+        use_last(block, _keep)
+        block.parts = _let(_LAST, undefined(end)), *block.parts, returning(Node("name", end, _LAST))
     return block, returns or bool(reported)
+
+
+def _keep(value: Node) -> Node:
+    at = value.span
+    return Node("evaluate", at, Node("assign", at, Node("name", at, _LAST), value))
 
 
 def _has_return(statements: Sequence[Node]) -> bool:
@@ -176,16 +211,13 @@ def _write(
     for index, statement in enumerate(statements):
         if _has_return([statement]):
             results = writer.run(prepend(statements[index:], None), leave_function)
-            if statement.span.text:
+            if statement.span.start < statement.span.end:
                 tops.append(core.Statement(statement.span, len(writer.steps), {}))
             break
         mark = len(writer.trail)
         writer.run((statement, None), leave_function)
-        bound = {
-            b.name: writer.values[b]
-            for b, _ in writer.trail[mark:]
-            if b.scope.level == 0 and b.index >= 0
-        }
-        if statement.kind != "box":
+        written = [binding for binding, _ in writer.trail[mark:] if binding.scope.level == 0]
+        bound = {b.name: writer.values[b] for b in written if not b.name.startswith("%")}
+        if statement.kind != "box" and statement.span.start < statement.span.end:
             tops.append(core.Statement(statement.span, len(writer.steps), bound))
     return core.Block(tuple(writer.steps), results), tuple(tops)

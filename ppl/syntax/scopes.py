@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import accumulate
+
 from ppl.errors import Span
 from ppl.syntax.tree import Node, is_hoisted
 
@@ -49,8 +51,8 @@ class Binding:
         self.is_counter = False  # Its own `for` loop steps it.
         self.assignments: list[Write] = []
         self.pushes: list[Write] = []
-        self.captured = NEVER  # When a function first mentions it,
-        self.captured_at: Span | None = None  # and where.
+        self.captured = NEVER  # When the first function that mentions it may be made,
+        self.captured_at: Span | None = None  # and where it does.
         self.shared = 0.0  # When its value may first be held elsewhere too.
         self.grows = False  # Each `push` on it can be a reassignment.
 
@@ -59,19 +61,21 @@ class Binding:
 
 
 class Scope:
-    """A block, or a function's parameters. `depth` counts the functions around it."""
+    """A block, or a function's parameters, within `depth` functions and `loops` loops."""
 
-    def __init__(self, outer: Scope | None, depth: int, loops: int) -> None:
+    def __init__(self, outer: Scope | None, depth: int = 0, loops: int = 0, start: int = 0) -> None:
         self.outer = outer
         self.level: int = outer.level + 1 if outer else 0
         self.depth = depth
         self.loops = loops
+        self.start = start
         self.statements: tuple[Node, ...] = ()
         self.index = 0  # Of the statement being read.
         self.visible: dict[str, Binding] = {}
         self.coming: dict[str, list[Binding]] = {}  # Declared further on, the nearest last.
         # For each statement, the bindings here that it needs whatever their place in the text.
         self.needs: dict[int, dict[Binding, None]] = {}
+        self.calls_before: dict[tuple[str, ...], list[int]] = {}  # Kept by `_replaces`.
 
     def find(self, name: str) -> Binding | None:
         """The latest declaration so far; but a function can also see one that is still to come."""
@@ -86,7 +90,7 @@ class Scope:
         return coming[0] if coming else None
 
     def ordered(self, keep_unused: bool) -> list[Node]:
-        """The statements with each hoisted function as late as it can be, and boxes where needed."""
+        """The statements, with hoisted functions as late as they can be, and the boxes needed."""
         statements = self.statements
         order = [index for index, statement in enumerate(statements) if not is_hoisted(statement)]
         if keep_unused:
@@ -133,8 +137,11 @@ def _replaces(later: Binding, earlier: Binding) -> bool:
         return True
     # In WebPPL these are ordinary calls, so `var f = cache(function() { f() })` wraps an older f.
     wrappers = () if later.keyword == "var" else ("cache", "mem")
-    between = range(scope.index, later.index + 1)
-    return not any(_makes_call(scope.statements[index], wrappers) for index in between)
+    if wrappers not in scope.calls_before:
+        calls = [_makes_call(statement, wrappers) for statement in scope.statements]
+        scope.calls_before[wrappers] = list(accumulate(calls, initial=0))
+    calls_before = scope.calls_before[wrappers]
+    return calls_before[scope.index] == calls_before[later.index + 1]
 
 
 def _makes_call(statement: Node, wrappers: tuple[str, ...]) -> bool:

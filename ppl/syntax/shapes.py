@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ppl.errors import Error, Span
-from ppl.syntax.tree import Node, call_builtin, return_last, undefined
+from ppl.syntax.tree import Node, call_builtin, returning, undefined, use_last
 
 SHAPES: dict[str, Callable[..., Node]] = {}
 _WORDS = {"and": "&&", "or": "||", "not": "!"}
@@ -167,14 +167,14 @@ def _data_set(span: Span, name: Node, value: Node) -> Node:
 
 @_shape
 def _function(span: Span, name: Node | None, parameters: Node, body: Node) -> Node:
-    return Node("function", span, name, _array_pattern(parameters), return_last(body), False)
+    return Node("function", span, name, _array_pattern(parameters), use_last(body), False)
 
 
 @_shape
 def _arrow(span: Span, parameters: Node, body: Node) -> Node:
     if parameters.kind == "name":
         parameters = Node("parens", parameters.span, parameters)
-    body = return_last(body) if body.kind == "block" else Node("return", body.span, body)
+    body = use_last(body) if body.kind == "block" else returning(body)
     return Node("function", span, None, _array_pattern(parameters), body, True)
 
 

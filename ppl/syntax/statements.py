@@ -141,7 +141,7 @@ class Statements(Expressions):
 
     def _for_of(self, pattern: Node, items: Atom, body: Node, join: _Join) -> Results:
         span = pattern.span
-        index = Binding("%index", "let", Scope(None, 0, 0))
+        index = Binding("%index", "let", Scope(None))
         self.write(index, Constant(0.0))
         join.changed.append(index)
 
@@ -218,7 +218,7 @@ class Statements(Expressions):
         return self.call("%range", span, start, self.operate("+", span, last, Constant(1.0)))
 
     def _is_steady(self, bound: Node, counter: Binding) -> bool:
-        """Whether a loop's bound has one value throughout, given that only `counter` is assigned."""
+        """Whether a loop's bound keeps one value, given that only `counter` is assigned."""
         if bound.kind == "name":
             return bound.note is not counter and not bound.is_name("globalStore")
         if bound.kind == "member" and self.resizes_arrays:

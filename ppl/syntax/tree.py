@@ -25,7 +25,7 @@ Each kind of node has these parts, once `shapes.py` has put the parser's nodes i
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ppl.errors import Span
@@ -80,17 +80,23 @@ def call_builtin(name: str, span: Span, *arguments: Node) -> Node:
     return Node("call", span, Node("builtin", span, name), *arguments)
 
 
-def return_last(statement: Node) -> Node:
+def returning(value: Node) -> Node:
+    return Node("return", value.span, value)
+
+
+def use_last(statement: Node, use: Callable[[Node], Node] = returning) -> Node:
     """Make the last expression of a body its result, also through a final `if`."""
     if statement.kind == "evaluate":
-        return Node("return", statement.span, statement.parts[0])
+        result = use(statement.parts[0])
+        result.span = statement.span
+        return result
     parts = list(statement.parts)
     if statement.kind == "if":
-        parts[1:] = return_last(parts[1]), return_last(parts[2])
+        parts[1:] = use_last(parts[1], use), use_last(parts[2], use)
     elif statement.kind in ("block", "switch"):
         for index in reversed(range(len(parts))):
             if not is_hoisted(parts[index]):
-                parts[index] = return_last(parts[index])
+                parts[index] = use_last(parts[index], use)
                 break
     statement.parts = tuple(parts)
     return statement
