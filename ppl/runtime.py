@@ -41,7 +41,7 @@ def run(
     """
 
     def task() -> Value:
-        program = load(source, session, required, constants)
+        program = load(source, session, required, constants, keep)
         if is_model(program, session):
             return _infer(program, session)
         return _run_script(program, session, keep)
@@ -66,13 +66,17 @@ def load(
     session: Session,
     required: Sequence[Source] = (),
     constants: Mapping[str, Value] = {},
+    keep: bool = False,
 ) -> Program:
     def include(path: str, at: Span) -> Source:
         from ppl.files.access import read_source
 
         return read_source(os.path.join(os.path.dirname(at.source.name), path), session.settings)
 
-    return read_program(source, prelude=required, settings=constants, include=include)
+    earlier = session.names if keep else ()
+    return read_program(
+        source, prelude=required, settings=constants, include=include, earlier=earlier
+    )
 
 
 def is_model(program: Program, session: Session) -> bool:

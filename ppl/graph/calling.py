@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Sequence
 from math import inf
 from typing import Any
@@ -33,9 +32,6 @@ _SHALLOW = frozenset(["sample", "%define", "uniformDraw", "isMissing", "distribu
 # Where the items start, or stand, in the arguments of those that only add items to an array.
 _ITEMS_AT = {"%push": slice(1, None), "snoc": slice(1, 2), "cons": slice(0, 1)}
 _SCORING = frozenset(["observe", "distribution#score"])
-_BY_IDENTITY = (
-    r"(?i)indexof|includes|uniq|union|intersection|difference|without|xor|remove|\.(eq|is)$"
-)
 
 
 class Spread(Lazy):
@@ -78,9 +74,6 @@ def call(path: Path, builtin: Builtin, arguments: Sequence[Value]) -> Value:
     arguments = [path.narrowed(each) for each in arguments]
     if path.has_uncertain_fields and any(each is path.store for each in arguments):
         raise Unstageable("which fields `globalStore` has depends on a choice")
-    if path.workspace.blurred and re.search(_BY_IDENTITY, builtin.name):
-        inside = [o for a in arguments for o in (a.outcomes if type(a) is Finite else [forced(a)])]
-        path.workspace.require_sharp(inside, depth=1)
     if builtin.staging == "structural":
         return _structural(path, builtin, arguments)
     if contents.inside(arguments) is KNOWN and not builtin.effectful:
@@ -292,9 +285,9 @@ def _compress(path: Path, builtin: Builtin, items: Value, tests: Value) -> Value
 
 def _dot(path: Path, builtin: Builtin, left: Value, right: Value) -> Value:
     """A long matrix times a vector, a row at a time."""
-    if is_array(left) and len(left) >= LEAST_ROWS and is_container(left[0]) and is_array(right):
-        if not is_container(right[0]):
-            return over_rows(path, lambda row: call(path, builtin, [row, right]), [left])
+    is_long = is_array(left) and len(left) >= LEAST_ROWS and is_container(left[0])
+    if is_long and is_array(right) and right and not is_container(right[0]):
+        return over_rows(path, lambda row: call(path, builtin, [row, right]), [left])
     return NotImplemented
 
 

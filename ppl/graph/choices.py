@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import reduce
-from itertools import product
+from itertools import islice, product
 from math import inf, log
 
 from ppl.distributions.base import Distribution
-from ppl.distributions.family import Family
 from ppl.distributions.independent import Independent
+from ppl.errors import Error
 from ppl.graph.contents import KNOWN, parts_of, with_parts
 from ppl.graph.lifting import across
 from ppl.graph.merging import distinct, is_container, sameness
 from ppl.graph.model import Choice, Evidence, Finite
 from ppl.graph.path import Impossible, Path
 from ppl.interpreter.identity import outcome_key
-from ppl.interpreter.values import Foreign, Value
+from ppl.interpreter.values import Blurred, Foreign, Value
 from ppl.numeric import ops
 from ppl.numeric.node import Node, Term, Unstageable
 
@@ -31,7 +32,7 @@ def validity(distribution: Distribution) -> Term:
 
 
 def require_valid(path: Path, distribution: Value) -> None:
-    """Check the parameters that were not known when the distribution, or each of these, was made."""
+    """Check the parameters that are nodes, of a distribution or a Finite of them."""
     workspace = path.workspace
     if not workspace.contents.of(distribution).has_nodes:
         return
@@ -79,7 +80,8 @@ def _is_finite(distribution: Distribution) -> bool:
 
 
 def _name(path: Path) -> str:
-    return next((v.name for step in path.callers() for v in step.targets if v.name), "")
+    nearest = islice(path.callers(), 4)
+    return next((target.name for step in nearest for target in step.targets if target.name), "")
 
 
 def _finite_choice(
@@ -148,8 +150,9 @@ def _score_table(
         key = _structure
     values: dict[object, Value] = {}
     for value in every:
-        if values.setdefault(key(value), value) is not value:
-            path.workspace.blur(values[key(value)])
+        first = values.setdefault(key(value), value)
+        if first is not value and is_container(first) and not isinstance(first, Blurred):
+            values[key(value)] = path.workspace.contents.blurred_throughout(first)
     places = {each: place for place, each in enumerate(values)}
     rows = []
     for listing in listings:
@@ -209,8 +212,8 @@ def _with_stand_in(path: Path, distribution: Distribution) -> Distribution:
     mixed = product(_STAND_INS, repeat=len(nodes)) if len(nodes) <= 4 else ()
     for numbers in (*[[each] * len(nodes) for each in _STAND_INS], *mixed):
         stand_in = dict(zip(nodes, numbers, strict=True))
-        trial = contents.replace(distribution, stand_in.__getitem__)
-        if isinstance(trial, Family) and validity(trial) == 1.0:
+        with suppress(Error):
+            contents.replace(distribution, stand_in.__getitem__)  # Remaking it checks it.
             guarded = {node: ops.where(keep, node, number) for node, number in stand_in.items()}
             return contents.replace(distribution, guarded.__getitem__)  # type: ignore[no-any-return]
     raise Unstageable("a choice in a random branch has parameters with no simple stand-in")

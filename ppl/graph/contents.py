@@ -10,7 +10,16 @@ from typing import Any, NamedTuple
 from ppl.graph.model import Finite
 from ppl.interpreter.closures import Box, closure_parts, with_captured
 from ppl.interpreter.members import bind
-from ppl.interpreter.values import Column, Foreign, Missing, Null, Value, is_array
+from ppl.interpreter.values import (
+    BlurredArray,
+    BlurredObject,
+    Column,
+    Foreign,
+    Missing,
+    Null,
+    Value,
+    is_array,
+)
 from ppl.numeric.node import Node, Symbolic
 
 SCALARS = frozenset([float, bool, str, type(None), Null, Missing])
@@ -63,7 +72,7 @@ def with_parts(value: Value, parts: list[Value]) -> Value:
     if is_array(value):
         return Column(parts) if type(value) is Column else parts
     if isinstance(value, dict):
-        return type(value)(zip(value, parts, strict=True))
+        return dict(zip(value, parts, strict=True))
     if type(value) is not FunctionType:
         return value.with_parts(parts)
     if closure_parts(value):
@@ -76,6 +85,25 @@ class Contents:
 
     def __init__(self) -> None:
         self._seen: dict[int, tuple[Value, Summary]] = {}
+        self.is_over = False
+
+    def blurred(self, value: Value, parts: list[Value]) -> Value:
+        """The value remade of these parts, with no claim to the identity of the original."""
+        made = with_parts(value, parts)
+        if type(made) is Column or not isinstance(made, list | dict):
+            return made
+        made = BlurredArray(made) if isinstance(made, list) else BlurredObject(made)
+        made.staging = self
+        return made
+
+    def blurred_throughout(self, value: Value) -> Value:
+        if not is_array(value) and not isinstance(value, dict):
+            return value
+        return self.blurred(value, list(map(self.blurred_throughout, parts_of(value))))
+
+    def close(self) -> None:
+        self.is_over = True
+        self._seen.clear()
 
     def of(self, value: Value) -> Summary:
         kind = type(value)
@@ -147,7 +175,7 @@ class Contents:
                     old = parts_of(part)
                     new = [visit(each) for each in old]
                     same = all(a is b for a, b in zip(old, new, strict=True))
-                    done[id(part)] = part if same else with_parts(part, new)
+                    done[id(part)] = part if same else self.blurred(part, new)
             return done[id(part)]
 
         return visit(value)

@@ -8,9 +8,8 @@ from math import prod
 import numpy as np
 
 from ppl.graph.builder import Builder
-from ppl.graph.contents import KNOWN, SCALARS, Contents, forced, parts_of, with_parts
+from ppl.graph.contents import KNOWN, SCALARS, Contents, forced, parts_of
 from ppl.graph.model import Finite
-from ppl.interpreter.identity import outcome_key
 from ppl.interpreter.values import Value, is_array
 from ppl.numeric.node import Node, Term, Unstageable, ancestors
 
@@ -66,8 +65,6 @@ class Merger:
         self.graph = Builder()
         self.contents = Contents()
         self.finite_choices = 0
-        # Containers that stand for several, so that `===` on them has no one answer.
-        self.blurred: dict[int, Value] = {}
 
     def term(self, value: Value) -> Term:
         """A number or boolean, maybe a Finite of them, as a term."""
@@ -158,9 +155,7 @@ class Merger:
         if all(option is options[0] for option in options):
             return options[0]
         columns = zip(*map(parts_of, options), strict=True)
-        merged = with_parts(options[0], [self.choose(index, column) for column in columns])
-        self.blurred[id(merged)] = merged
-        return merged
+        return self.contents.blurred(options[0], [self.choose(index, column) for column in columns])
 
     def _flatten(self, index: Node, options: Sequence[Value]) -> Value:
         """Choose among options of which some are Finites, by way of a new index."""
@@ -200,37 +195,9 @@ class Merger:
         """Keeps the number of outcomes from doubling at each step of building a structure."""
         if type(value) is not Finite or len(value.outcomes) <= _MOST_WHOLE:
             return value
-        outcomes = value.outcomes
-        if not any(map(is_container, outcomes)) or self.contents.inside(outcomes) is not KNOWN:
+        if not any(map(is_container, value.outcomes)):
             return value
-        keys = [outcome_key(each) if is_container(each) else [each] for each in outcomes]
-        firsts: dict[Hashable, Value] = {}
-        alike = [
-            each if type(key) is list else firsts.setdefault(key, each)
-            for key, each in zip(keys, outcomes, strict=True)
-        ]
-        for first, each in zip(alike, outcomes, strict=True):
-            if first is not each:
-                self.blur(first)
-        if len(firsts) > _MOST_WHOLE:
-            return self._by_shape(value.index, outcomes)
-        return self.compact(Finite(value.index, alike))
-
-    def blur(self, value: Value) -> None:
-        if is_container(value) and id(value) not in self.blurred:
-            self.blurred[id(value)] = value
-            for part in parts_of(value):
-                self.blur(part)
-
-    def require_sharp(self, values: Sequence[Value], depth: int = 0) -> None:
-        """Refuse to compare by identity any container that stands for several."""
-        for value in values if self.blurred else ():
-            if id(value) in self.blurred:
-                raise Unstageable(
-                    "arrays or objects that depend on a choice are compared by identity"
-                )
-            if depth and is_container(value):
-                self.require_sharp(parts_of(value), depth - 1)
+        return self._by_shape(value.index, value.outcomes)
 
 
 def _filled(options: Sequence[Value]) -> Sequence[Value]:

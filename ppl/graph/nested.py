@@ -1,4 +1,4 @@
-"""Calls that are staged once for each different set of arguments: `mem`, `cache`, nested `Infer`."""
+"""Calls that are staged once for each set of arguments: `mem`, `cache`, nested `Infer`."""
 
 from __future__ import annotations
 

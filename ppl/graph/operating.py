@@ -122,8 +122,6 @@ def _is_text_or_number(value: Value) -> bool:
 
 
 def _on_outcomes(path: Path, operator: str, *operands: Value) -> Value:
-    if operator in _EQUALITIES and all(map(is_container, operands)):
-        path.workspace.require_sharp(operands)
     result = OPERATORS[operator](*operands)
     if operator not in _COMPARISONS:
         return result

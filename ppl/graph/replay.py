@@ -8,13 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ppl.distributions.family import Family
 from ppl.errors import Error
 from ppl.graph.evaluate import evaluate
 from ppl.graph.model import Check, Choice, Model
 from ppl.graph.results import realise
 from ppl.interpreter.locate import located
-from ppl.interpreter.values import Value
 from ppl.numeric.node import Node, Term
 
 
@@ -43,19 +41,8 @@ def _error(check: Check, given: dict[Node, Any]) -> Error | None:
         rows = np.arange(in_row.row.size, dtype=float)
         (failed,) = evaluate([in_row], {**given, in_row.row: rows})
         given = {**given, in_row.row: rows[[np.argmax(failed)]]}
-    (cause,) = realise(check.cause, given, 1)
     try:
-        _remake(cause)
+        (cause,) = realise(check.cause, given, 1)  # Remaking a distribution checks it.
     except Error as error:
         return error
     return cause if isinstance(cause, Error) else None
-
-
-def _remake(distribution: Value) -> None:
-    """Put a distribution through the checks of its constructor."""
-    for element in getattr(distribution, "elements", ()):
-        _remake(element)
-    if isinstance(distribution, Family):
-        for part in distribution.parts():
-            _remake(part)
-        distribution.checked(distribution.parts())

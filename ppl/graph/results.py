@@ -73,7 +73,12 @@ def realise(value: Value, given: Mapping[Node, Any], count: int) -> list[Value]:
         picks = np.broadcast_to(columns[part.index], count).astype(int).tolist()
         if contents.inside(part.outcomes) is KNOWN:
             return [part.outcomes[pick] for pick in picks]
-        options = {pick: column(part.outcomes[pick]) for pick in set(picks)}
-        return [options[pick][turn] for turn, pick in enumerate(picks)]
+        # An outcome is made only where it is picked: elsewhere it may be invalid.
+        options = {}
+        for pick in set(picks):
+            turns = np.equal(picks, pick)
+            there = {node: np.broadcast_to(each, count)[turns] for node, each in columns.items()}
+            options[pick] = iter(realise(part.outcomes[pick], there, int(turns.sum())))
+        return [next(options[pick]) for pick in picks]
 
     return column(value)

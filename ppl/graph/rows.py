@@ -94,9 +94,8 @@ def over_rows(
     finally:
         path.row = None
     kind = Column if is_column else list
+    item = workspace.contents.blurred_throughout(item)  # Each row may have made its own.
     if summary is KNOWN:
-        if type(item) in (list, dict):
-            workspace.blurred[id(item)] = item  # Each row may have made its own.
         return kind([item] * count)
     if (
         type(item) is Finite

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from itertools import islice
 
 from ppl.errors import Error
@@ -48,6 +49,8 @@ def stage(model: Procedure, parent: Execution, budget: int = BUDGET) -> Model:
         obstacle = Unstageable("every execution that gets this far stops with an error")
         obstacle.at = getattr(problem, "at", None)
         raise obstacle from problem
+    finally:
+        path.workspace.contents.close()
     return Model(path.graph, path.steps, result)
 
 
@@ -195,7 +198,10 @@ class Stager(Walker):
         def known(function: Value, *values: Value) -> Sequence[Value]:
             return [function(trap, UNADDRESSED, *values)]
 
-        return throughout(path, known, whole)[0]
+        try:
+            return throughout(path, known, whole)[0]
+        except Unstageable:
+            return NotImplemented  # Walking may find a way, or else names the place.
 
     def call_builtin(
         self, builtin: Builtin, arguments: Sequence[Value], site: Site, after: Frame
@@ -221,7 +227,7 @@ class Stager(Walker):
         return after, [calling.call(path, builtin, arguments)]
 
     def assign(self, key: Value, value: Value) -> Value:
-        """The store is replaced, never changed, so that the arms of a branch each have their own."""
+        """The store is replaced, never changed, so that each arm of a branch has its own."""
         path = self.path
         path.effect("state")
         if type(key := path.narrowed(key)) is Finite:
@@ -232,10 +238,9 @@ class Stager(Walker):
     def infer(self, builtin: Builtin, arguments: Sequence[Value], site: Site) -> Value:
         def known_or_symbolic(*given: Value) -> Value:
             if self.contents.inside(given) is KNOWN:
-                try:
-                    return self.at_once(builtin.value, given, site)
-                except Effectful:
-                    pass
+                with suppress(Effectful):
+                    if (known := self.at_once(builtin.value, given, site)) is not NotImplemented:
+                        return known
             return nested.enumerated(
                 self.path, given, lambda path, model: Stager(path).value_of(model, (), site)
             )

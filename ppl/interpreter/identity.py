@@ -7,7 +7,8 @@ from types import FunctionType
 
 from ppl.interpreter.closures import closure_parts
 from ppl.interpreter.convert import to_number, to_string
-from ppl.interpreter.values import NULL, Foreign, Missing, Value, is_array
+from ppl.interpreter.values import NULL, Blurred, Foreign, Missing, Value, is_array
+from ppl.numeric.node import Unstageable
 
 _PRIMITIVES = (float, str, bool)
 
@@ -18,7 +19,20 @@ def strict_equals(a: Value, b: Value) -> bool:
         return a == b  # type: ignore[no-any-return]
     if kind is Missing or type(b) is Missing:
         raise (a if kind is Missing else b).error()
+    if (isinstance(a, Blurred) or isinstance(b, Blurred)) and _is_container(a) and _is_container(b):
+        return reference(a) == reference(b)
     return a is b
+
+
+def _is_container(value: Value) -> bool:
+    return is_array(value) or isinstance(value, dict)
+
+
+def reference(value: Value) -> int:
+    """What `===` compares of a value that is no number or string."""
+    if isinstance(value, Blurred) and not value.staging.is_over:
+        raise Unstageable("arrays or objects that depend on a choice are compared by identity")
+    return id(value)
 
 
 def loose_equals(a: Value, b: Value) -> bool:

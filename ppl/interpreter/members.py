@@ -13,6 +13,7 @@ from ppl.interpreter.convert import show, to_string
 from ppl.interpreter.values import (
     NULL,
     Array,
+    BlurredArray,
     Column,
     Foreign,
     Namespace,
@@ -31,6 +32,7 @@ _KINDS: dict[type, str] = {
     list: "array",
     View: "array",
     Column: "array",
+    BlurredArray: "array",
     str: "string",
     float: "number",
     bool: "boolean",

@@ -10,6 +10,7 @@ null        NULL
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from types import FunctionType
 from typing import Any, TypeGuard
 
@@ -49,7 +50,9 @@ class View(Sequence[Value]):
         return [self.buffer[place] for place in places]
 
     def __iter__(self) -> Iterator[Value]:
-        return iter(self.buffer if self.owned else self.buffer[self.start : self.stop])
+        if self.start:
+            return map(self.buffer.__getitem__, range(self.start, self.stop))
+        return islice(self.buffer, len(self))
 
 
 class Column(list[Value]):
@@ -62,6 +65,23 @@ class Record(dict[Any, Value]):
     """An object of data, on which a field that does not exist is an error."""
 
     __slots__ = ()
+
+
+class Blurred:
+    """An array or object that stands for several while a model is staged.
+
+    Until `staging.is_over`, whether it is identical to another has no one answer.
+    """
+
+    staging: Any
+
+
+class BlurredArray(Blurred, list[Value]):
+    pass
+
+
+class BlurredObject(Blurred, dict[Any, Value]):
+    pass
 
 
 Array = list[Value] | View

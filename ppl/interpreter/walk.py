@@ -28,7 +28,7 @@ from ppl.interpreter.members import callee_of
 from ppl.interpreter.names import read_before_declaration, read_global
 from ppl.interpreter.operators import OPERATORS
 from ppl.interpreter.translate import maker_of, site_of
-from ppl.interpreter.values import Value, is_function
+from ppl.interpreter.values import Missing, Null, Value, is_function
 from ppl.syntax import core
 from ppl.syntax.core import Atom, Block, Step, Variable
 
@@ -273,7 +273,11 @@ class Walker:
         if function is intrinsics.each:
             return self.map(arguments[0], arguments[1:], site, ValueFrame(None, after))
         # After a pause at its factor, `observe` still has to give the observed value.
-        observed = builtin.name == "observe" and len(arguments) > 1 and arguments[1] is not None
+        observed = (
+            builtin.name == "observe"
+            and len(arguments) > 1
+            and type(arguments[1]) not in _UNOBSERVED
+        )
         self.frame = ValueFrame(arguments[1], after) if observed else after
         return after, (function(self.execution, site.address, *arguments),)
 
@@ -295,4 +299,5 @@ class Walker:
         return frame.next, (items[::-1],)
 
 
+_UNOBSERVED = (type(None), Null, Missing)
 _CONTROL = (core.Call, core.Invoke, core.Branch, core.Loop)

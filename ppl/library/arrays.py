@@ -117,7 +117,8 @@ def _last_index_of(xs: Value, x: Value, start: Value = None) -> float:
 
 @builtin("array#includes")
 def includes(xs: Value, x: Value, start: Value = None) -> bool:
-    return identity_key(x) in map(identity_key, xs if start is None else part(xs, start))
+    xs = xs if start is None else part(xs, start)
+    return x in xs if type(x) is str else identity_key(x) in map(identity_key, xs)
 
 
 builtin("array#keys", staging="structural")(lambda xs: list(map(float, range(len(xs)))))
