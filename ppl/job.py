@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
+from contextlib import closing
 from typing import TYPE_CHECKING
 
 from ppl import runtime
 from ppl.distributions.base import Distribution
 from ppl.errors import Error, Source
-from ppl.files.access import check_destination, require_extra, source_at, suffix
+from ppl.files.access import check_destination, require_extra, source_at, suffix, write_text
 from ppl.interpreter.session import Host, Session
 from ppl.interpreter.values import Value
 from ppl.interrupts import Interrupts, WatchedHost
@@ -39,6 +40,9 @@ class Recorder(WatchedHost):
     def chart(self, chart: Chart) -> None:
         self.shown.append(chart)
 
+    def close(self) -> None:
+        """Clear away any display of progress."""
+
 
 def open_session(options: Options, host: Host, folder: str) -> Session:
     session = Session(options.settings(folder), host, {})
@@ -65,7 +69,7 @@ def required_sources(options: Options) -> list[Source]:
 
 class Job:
     def __init__(self, source: Source, options: Options, host: Recorder) -> None:
-        _check_outputs(options)
+        check_outputs(options)
         if (options.given or options.query) and suffix(source.name) != ".bif":
             raise OptionError("`--given` and `--query` are for a network in a .bif file")
         self.source = source
@@ -90,7 +94,7 @@ class Job:
 
     def run(self) -> None:
         session = self.session
-        with Interrupts(session, self.options.timeout) as interrupts:
+        with closing(self.host), Interrupts(session, self.options.timeout) as interrupts:
             self.value = runtime.run(
                 self.source, session, required=self.required, constants=self.constants
             )
@@ -120,11 +124,11 @@ class Job:
             self.save_plot(os.fspath(self.options.plot))
 
     def save_plot(self, path: str) -> None:
-        require_extra("matplotlib", "plot")
         from ppl.files import figures, report
 
         if suffix(path) == ".html":
-            report.save(path, self.source, self.posterior, self.host.shown, self.session)
+            shown, warnings = self.host.shown, self.session.warnings
+            write_text(path, report.page(self.source, self.posterior, shown, self.seed, warnings))
         else:
             figures.save(path, figures.overview(self.posterior, self.host.shown))
 
@@ -145,7 +149,8 @@ def conclude(value: Value, session: Session) -> Posterior | None:
     return posterior
 
 
-def _check_outputs(options: Options) -> None:
+def check_outputs(options: Options) -> None:
+    """Refuse before the run what could not be saved after it."""
     for path, kinds in ((options.out, (".csv", ".nc")), (options.plot, _PICTURES)):
         if path is None:
             continue

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 from ppl.errors import Error, did_you_mean
 from ppl.interpreter.session import Settings
 
+Path = str | os.PathLike[str]
+
 METHODS = (
     *("auto", "enumerate", "bp", "forward", "rejection", "importance", "smc"),
     *("mcmc", "mh", "gibbs", "nuts", "vi", "map"),
@@ -30,15 +32,15 @@ class Options(NamedTuple):
     seed: int | None = None
     data: Any = None  # A path, or the data itself.
     set: Mapping[str, Any] = {}
-    require: Sequence[str] = ()
-    allow_write: str | None = None
+    require: Sequence[Path] = ()
+    allow_write: Path | None = None
     given: Mapping[str, str] = {}
     query: Sequence[str] = ()
     engine: str = "auto"
     jobs: int | None = None
     timeout: float | None = None
-    out: str | None = None
-    plot: str | None = None
+    out: Path | None = None
+    plot: Path | None = None
 
     def settings(self, folder: str) -> Settings:
         """The options, checked, for a program in that folder. A missing seed is drawn."""
@@ -54,7 +56,7 @@ class Options(NamedTuple):
             method=None if self.method is None else _one_of(METHODS, self.method, "method"),
             engine=_one_of(ENGINES, self.engine, "engine"),
             folder=folder or os.curdir,
-            allow_write=self.allow_write and os.fspath(self.allow_write),
+            allow_write=None if self.allow_write is None else os.fspath(self.allow_write),
             **counts,
         )
 

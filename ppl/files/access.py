@@ -94,7 +94,7 @@ def write_text(path: str, text: str) -> None:
         file.write(text.encode(errors="backslashreplace"))
 
 
-def suffix(path: str) -> str:
+def suffix(path: str | os.PathLike[str]) -> str:
     return os.path.splitext(path)[1].lower()
 
 

@@ -32,6 +32,8 @@ MODULES: dict[str, str] = {
     "ppl.library.matrices": "dot T tensor# ad",
     "ppl.library.environment": """assert Date _top _ Draw loadImage physics editor wpEditor
         webpplEval eval require process window document""",
+    "ppl.library.viz": "viz vizPrint",
+    "ppl.library.files": "readCSV readJSON json csv",
     "ppl.inference.infer": "Infer",
     "ppl.inference.memo": "$newMem $memKey $memHas $memGet $memSet $cacheHas $cacheGet query",
     "ppl.inference.particles.guides": "$followsGuides",

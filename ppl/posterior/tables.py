@@ -26,7 +26,7 @@ def tables(posterior: Posterior) -> list[Sheet]:
     shown = shortlist(posterior.marginals)
     spread = {name: each for name, each in shown.items() if is_spread(each)}
     listed = {name: each.support or [] for name, each in shown.items() if name not in spread}
-    sheets = [_moments(spread)] if spread else []
+    sheets = [moments(spread)] if spread else []
     if listed:
         sheets.append(probabilities(listed))
     if len(shown) != 1 and not spread:
@@ -117,7 +117,7 @@ def _most_probable(support: Support, most: int) -> tuple[Support, list[list[str]
     return ranked[:most], [[f"… {len(ranked) - most:,} more", rest]]
 
 
-def _moments(marginals: dict[str, Summary]) -> Sheet:
+def moments(marginals: dict[str, Summary]) -> Sheet:
     headers = ["name", "mean", "sd", "5%", "95%", "histogram", "ESS", "R-hat"]
     rows = []
     for name, each in marginals.items():

@@ -33,10 +33,7 @@ def _source(path: str) -> Source:
 
 
 def _run(job: Job, host: TerminalHost, layout: str) -> int:
-    try:
-        job.run()
-    finally:
-        host.end_progress()
+    job.run()
     try:
         if layout == "table":
             host.show(job.value, job.posterior, job.seed)

@@ -37,14 +37,14 @@ class TerminalHost(Recorder):
 
     def print(self, line: str) -> None:
         super().print(line)
-        self.end_progress()
+        self.close()
         self.output.write(inert(line) + "\n")
 
     def chart(self, chart: Chart) -> None:
         from ppl.terminal.charts import draw
 
         super().chart(chart)
-        self.end_progress()
+        self.close()
         self.output.write(draw([chart], self.output))
 
     def warn(self, message: str) -> None:
@@ -65,7 +65,7 @@ class TerminalHost(Recorder):
             self.print(inspect(value))
 
     def _aside(self, line: str) -> None:
-        self.end_progress()
+        self.close()
         self.output.flush()
         print(line, file=sys.stderr, flush=True)
 
@@ -100,7 +100,7 @@ class TerminalHost(Recorder):
             self._bars.update(self._tasks[task], completed=done, total=total)
         self._bars.refresh()
 
-    def end_progress(self) -> None:
+    def close(self) -> None:
         if self._next_redraw is not None:
             with self._drawing:
                 if self._bars is not None:
