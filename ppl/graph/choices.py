@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import reduce
-from itertools import islice, product
+from itertools import chain, islice, product
 from math import inf, log
 
 from ppl.distributions.base import Distribution
@@ -209,8 +209,9 @@ def _with_stand_in(path: Path, distribution: Distribution) -> Distribution:
     if not nodes:
         return distribution
     keep = path.guard if not path.is_detached else ops.both(path.guard, validity(distribution))
-    mixed = product(_STAND_INS, repeat=len(nodes)) if len(nodes) <= 4 else ()
-    for numbers in (*[[each] * len(nodes) for each in _STAND_INS], *mixed):
+    beside = [x + step for x in distribution.parts() if type(x) is float for step in (-1.0, 1.0)]
+    mixed = product((*_STAND_INS, *beside), repeat=len(nodes)) if len(nodes) <= 4 else ()
+    for numbers in chain([[each] * len(nodes) for each in _STAND_INS], mixed):
         stand_in = dict(zip(nodes, numbers, strict=True))
         with suppress(Error):
             contents.replace(distribution, stand_in.__getitem__)  # Remaking it checks it.
