@@ -7,6 +7,7 @@ from math import inf
 from typing import Any
 
 from ppl.distributions.domains import ANYTHING
+from ppl.distributions.tensor import is_number
 from ppl.errors import Error
 from ppl.interpreter import operators
 from ppl.interpreter.convert import show
@@ -102,10 +103,17 @@ class Distribution(Foreign):
         """The probability of a value that is at most `x`."""
         shares = []
         for value, score in self.listed("`cdf`"):
-            if type(value) is not bool and ANYTHING.unpack(value) is None:
+            if type(value) is not bool and not is_number(value):
                 raise Error(f"`cdf` needs a distribution of numbers, but one is {show(value)}")
             shares.append(ops.where(ops.less_equal(value, x), ops.exp(score), 0.0))
         return ops.minimum(total(shares), 1.0)
+
+    def log_cdf(self, x: Any) -> Any:
+        return ops.log(self.cdf(x))
+
+    def log_survival(self, x: Any) -> Any:
+        """The log-probability of a value that is more than `x`."""
+        return ops.log1p(-self.cdf(x))
 
     def member(self, name: str) -> Value:
         if name == "isContinuous":

@@ -5,7 +5,7 @@ from functools import reduce
 from typing import Annotated, Any
 
 from ppl.distributions.base import MOST_OUTCOMES, Distribution, Outcome, cached, total
-from ppl.distributions.domains import ANYTHING, BOOLEANS, REAL, Domain, is_infinite
+from ppl.distributions.domains import ANYTHING, BOOLEANS, REAL, Integers, Interval, is_infinite
 from ppl.distributions.family import Condition, Family
 from ppl.distributions.finite import Categorical
 from ppl.distributions.parameters import (
@@ -36,25 +36,25 @@ class Mixture(Family):
     ps: Weights
 
     @cached
-    def is_continuous(self) -> Any:  # type: ignore[override]
+    def is_continuous(self) -> Any:
         return self.dists[0].is_continuous
 
     @cached
-    def is_scalar(self) -> Any:  # type: ignore[override]
-        return all(dist.is_scalar for dist in self.dists) and self.support is not ANYTHING
+    def is_scalar(self) -> Any:
+        return self.support is BOOLEANS or isinstance(self.support, Interval | Integers)
 
     @cached
     def support(self) -> Any:
         """A domain that holds those of all the components."""
-        supports: list[Domain] = [dist.support for dist in self.dists]
+        supports = [dist.support for dist in self.dists]
+        for kind in (Interval, Integers):
+            if all(isinstance(each, kind) for each in supports):
+                low = _widest(ops.minimum, [each.low for each in supports])
+                return kind(low, _widest(ops.maximum, [each.high for each in supports]))
         first = supports[0]
-        if all(type(each) is type(first) for each in supports):
-            if hasattr(first, "low"):
-                low = _widest(ops.minimum, [dist.support.low for dist in self.dists])
-                high = _widest(ops.maximum, [dist.support.high for dist in self.dists])
-                return type(first)(low, high)  # type: ignore[call-arg]
-            if first is BOOLEANS or (self.is_continuous and first.free < first.count):
-                return first
+        alike = all(type(each) is type(first) for each in supports)
+        if alike and (first is BOOLEANS or (self.is_continuous and first.free < first.count)):
+            return first
         if not self.is_continuous:
             return ANYTHING
         dims = getattr(first, "dims", first.shape)
@@ -94,10 +94,10 @@ class Mixture(Family):
 
     def batch(self, value: Value) -> Sequence[Value] | None:
         batches = [dist.batch(value) for dist in self.dists]
-        return None if None in batches else batches[0]  # type: ignore[no-any-return]
+        return None if None in batches else batches[0]
 
     def cdf(self, x: Any) -> Any:
-        return ops.exp(self.mixed(ops.log(dist.cdf(x)) for dist in self.dists))
+        return ops.exp(self.log_cdf(x))
 
     def log_cdf(self, x: Any) -> Any:
         return self.mixed(dist.log_cdf(x) for dist in self.dists)
@@ -160,7 +160,9 @@ class KDE(Mixture):
         return [1.0] * len(self.data)
 
     def conditions(self) -> Iterable[Condition]:
-        layouts = {(is_number(x), len(p or ())) for x, p in zip(self.data, self.points, strict=True)}
+        layouts = {
+            (is_number(x), len(p or ())) for x, p in zip(self.data, self.points, strict=True)
+        }
         alike = len(layouts) == 1 and bool(self.points[0])
         yield alike, "`data` to be numbers, or vectors of one length"
         yield len(self.widths) == len(self.points[0]), "one width for each number of a point"

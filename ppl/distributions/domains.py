@@ -15,7 +15,7 @@ from ppl.numeric.node import Node, Unstageable
 
 
 class Domain:
-    """A set of values. This one stands for any set that is not made of numbers."""
+    """A set of values. As it stands, a value is one number."""
 
     __slots__ = ()
     shape: tuple[int, ...] = ()
@@ -39,6 +39,15 @@ class Domain:
 
     def unconstrain(self, numbers: Sequence[Any]) -> list[Any]:
         raise Unstageable("a discrete value has no gradient")
+
+
+class Unknown(Domain):
+    """Stands for any set of values that need not be made of numbers."""
+
+    __slots__ = ()
+
+    def pack(self, numbers: Sequence[Any]) -> Value:
+        raise Unstageable("the values of this distribution are neither listed nor numbers")
 
 
 class Interval(Domain):
@@ -71,6 +80,18 @@ class Interval(Domain):
         if is_infinite(low):
             return [x if is_infinite(high) else ops.log(high - x)]
         return [ops.log(x - low) - (0.0 if is_infinite(high) else ops.log(high - x))]
+
+
+class OpenInterval(Interval):
+    """The numbers strictly between finite bounds."""
+
+    __slots__ = ()
+
+    def contains(self, value: Value) -> Any:
+        # A continuous choice meets a bound only by rounding, which compiled densities see through.
+        if type(value) is Node and value.kind == "variable" and not value.size:
+            return super().contains(value)
+        return (self.low < value) & (value < self.high)
 
 
 class Integers(Domain):
@@ -140,11 +161,10 @@ class Product(Domain):
         return [y for item in self.items for y in item.unconstrain(list(islice(rest, item.count)))]
 
 
-ANYTHING = Domain()
+ANYTHING = Unknown()
 BOOLEANS = Booleans()
 REAL = Interval(-inf, inf)
 NON_NEGATIVE = Interval(0.0, inf)
-UNIT = Interval(0.0, 1.0)
 COUNTS = Integers(0.0, inf)
 
 

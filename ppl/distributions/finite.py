@@ -5,7 +5,7 @@ from math import inf
 from typing import Any
 
 from ppl.distributions.base import Distribution, Outcome, cached, refuse_observation, total
-from ppl.distributions.domains import BOOLEANS, Integers, every
+from ppl.distributions.domains import ANYTHING, BOOLEANS, Domain, Integers, every
 from ppl.distributions.family import Condition, Family
 from ppl.distributions.parameters import Anything, Count, Probability, Real, Values, Weights
 from ppl.distributions.scalar import Counting, Scalar
@@ -20,7 +20,7 @@ class Boolean(Scalar):
     """A family of true and false. In a node or an array they are 1 and 0."""
 
     support = BOOLEANS
-    cdf = Distribution.cdf
+    cdf, log_cdf, log_survival = Distribution.cdf, Distribution.log_cdf, Distribution.log_survival
 
     def score(self, value: Value) -> Any:
         return self.log_density(value) if type(value) is bool else super().score(value)
@@ -125,6 +125,13 @@ class Listed(Family):
     vs: Any
     ps: Any = None
 
+    @cached
+    def support(self) -> Domain:
+        """Whole numbers are told apart so that, say, `Delta(0)` can be mixed with a count."""
+        if all(type(value) is float and value.is_integer() for value in self.vs):
+            return Integers(min(self.vs), max(self.vs))
+        return ANYTHING
+
     def positions(self) -> Distribution:
         return RandomInteger(float(len(self.vs))) if self.ps is None else Discrete(self.ps)
 
@@ -178,6 +185,11 @@ class Categorical(Listed):
             (count > 0, "at least one value in `vs`"),
             (self.ps is None or len(self.ps) == count, "`ps` and `vs` of the same length"),
         )
+
+    def member(self, name: str) -> Value:
+        if name == "params":
+            return {"ps": self.ps or [1.0] * len(self.vs), "vs": self.vs}
+        return super().member(name)
 
 
 class Delta(Listed):

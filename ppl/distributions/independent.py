@@ -45,11 +45,11 @@ class Independent(Distribution):
         return Product([element.support for element in self.elements])
 
     @cached
-    def is_continuous(self) -> bool:  # type: ignore[override]
+    def is_continuous(self) -> bool:
         return any(element.is_continuous for element in self.elements)
 
     @cached
-    def is_proper(self) -> bool:  # type: ignore[override]
+    def is_proper(self) -> bool:
         return all(element.is_proper for element in self.elements)
 
     def draw(self, random: Any) -> Value:

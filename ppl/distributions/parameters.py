@@ -5,6 +5,7 @@ from math import inf
 from typing import Annotated, Any
 
 from ppl.distributions.base import Distribution, total
+from ppl.distributions.domains import Integers, Interval
 from ppl.distributions.independent import Independent
 from ppl.distributions.tensor import Tensor, as_tensor, is_number, squeezed
 from ppl.interpreter.values import Value, is_array
@@ -136,7 +137,7 @@ class OneDistribution(Kind):
     words = "a distribution of numbers"
 
     def convert(self, value: Value) -> Value:
-        numeric = isinstance(value, Distribution) and hasattr(value.support, "low")
+        numeric = isinstance(value, Distribution) and isinstance(value.support, Interval | Integers)
         return value if numeric else NotImplemented
 
     def truths(self, value: Value) -> list[Any]:
@@ -199,6 +200,8 @@ Probability = Annotated[Any, PROBABILITY]
 Count = Annotated[Any, COUNT]
 Bound = Annotated[Any, Limit("a number or ±Infinity")]
 Values = Annotated[Any, Items()]
-Weights = Annotated[Any, Proportions("an array of weights, none negative, not all 0", AT_LEAST_ZERO)]
+Weights = Annotated[
+    Any, Proportions("an array of weights, none negative, not all 0", AT_LEAST_ZERO)
+]
 Univariate = Annotated[Any, OneDistribution()]
 Distributions = Annotated[Any, ManyDistributions()]

@@ -5,7 +5,7 @@ from math import inf, log, pi
 from sys import float_info
 from typing import Any
 
-from ppl.distributions.domains import NON_NEGATIVE, UNIT, Interval
+from ppl.distributions.domains import NON_NEGATIVE, Interval, OpenInterval
 from ppl.distributions.family import Condition
 from ppl.distributions.parameters import Positive, Real
 from ppl.distributions.real import Gaussian
@@ -150,11 +150,11 @@ class HalfCauchy(Continuous):
 
 
 class Beta(Continuous):
-    """A proportion with mean `a / (a + b)`."""
+    """A proportion, strictly between 0 and 1, with mean `a / (a + b)`."""
 
     a: Positive
     b: Positive
-    support = UNIT
+    support = OpenInterval(0.0, 1.0)
 
     def draw(self, random: Any) -> Any:
         x = ops.sigmoid(draw_log_gamma(random, self.a) - draw_log_gamma(random, self.b))

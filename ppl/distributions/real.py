@@ -169,6 +169,8 @@ class StudentT(Symmetric):
         return constant - (half + 0.5) * ops.log1p(z * z / df)
 
     def log_standard_below(self, z: Any) -> Any:
+        if type(z) is float and z == 0.0:
+            return -log(2.0)  # So a half-t needs no special function, and has a gradient in `df`.
         df, square = self.df, z * z
         # Near the centre `df / (df + square)` rounds to 1, and its complement does not.
         near = 0.5 - 0.5 * ops.betainc(0.5, 0.5 * df, square / (df + square))

@@ -40,7 +40,9 @@ def log_gamma_below(shape: Any, x: Any) -> Any:
     series = 1.0
     for term in range(_TERMS, 0, -1):
         series = 1.0 + series * ops.divide(x, shape + float(term))
-    return ops.where(far, ops.xlogy(shape, x) - x - ops.lgamma(shape + 1.0) + ops.log(series), plain)
+    return ops.where(
+        far, ops.xlogy(shape, x) - x - ops.lgamma(shape + 1.0) + ops.log(series), plain
+    )
 
 
 def log_gamma_above(shape: Any, x: Any) -> Any:

@@ -128,7 +128,7 @@ class Truncated(Scalar):
             low, high = ops.where(excess < 0.0, x, low), ops.where(excess < 0.0, high, x)
             trusted = turn < _NEWTON_STEPS and (low < x - step) & (x - step < high)
             x = ops.where(found, x, ops.where(trusted, x - step, _middle(low, high)))
-        # The search has no gradient. One more step has the right one, so take that but not its size.
+        # The search has no gradient. One more step has the right one, so add only its gradient.
         x = ops.stop_gradient(x)
         step = newton(x)[1]
         return ops.where(abs(step) < inf, x - (step - ops.stop_gradient(step)), x)
