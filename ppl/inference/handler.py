@@ -7,7 +7,7 @@ from types import TracebackType
 
 from ppl.errors import Error
 from ppl.inference.problem import Problem
-from ppl.interpreter.execution import Effect, Execution
+from ppl.interpreter.execution import INHERITED, Effect, Execution
 from ppl.interpreter.locate import located
 from ppl.interpreter.values import Namespace, Value
 from ppl.numeric.random import ScalarRandom
@@ -15,8 +15,7 @@ from ppl.numeric.random import ScalarRandom
 # Values that are nothing but their content, so that one execution can take another's.
 PLAIN = frozenset([float, bool, str, type(None)])
 
-# Keys of `Execution.memo`: the entries that it inherits, and the table that `query.add` fills.
-INHERITED, QUERY = "inherited", "query"
+QUERY = "query"  # Where in `Execution.memo` the table of `query.add` is.
 
 FAILED: Value = object()  # The result of an execution of probability zero.
 

@@ -53,6 +53,10 @@ def infer_as_requested(
 
 
 def _reported(posterior: Posterior, problem: Problem) -> Marginal:
+    if problem.is_staged:
+        from ppl.inference.memo import assume_all_was_read
+
+        assume_all_was_read(problem)
     for failed in posterior.problems:
         problem.session.warn(f"the result of `Infer` ({posterior.method}) is unreliable: {failed}")
     draws = posterior.answer

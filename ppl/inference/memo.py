@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NoReturn, TypeVar
 
-from ppl.inference.handler import INHERITED, QUERY, Handler
-from ppl.inference.problem import Proxy, caller_of
-from ppl.inference.remember import State
+from ppl.inference.handler import QUERY, Handler
+from ppl.inference.problem import Problem, Proxy, caller_of
+from ppl.inference.remember import State, held_by
 from ppl.interpreter.builtins import builtin
 from ppl.interpreter.closures import closure_parts
 from ppl.interpreter.convert import to_string
-from ppl.interpreter.execution import UNADDRESSED, Effect, Execution
+from ppl.interpreter.execution import ABSENT, INHERITED, UNADDRESSED, Effect, Execution, recall
 from ppl.interpreter.identity import outcome_key
 from ppl.interpreter.intrinsics import apply, require_function
 from ppl.interpreter.values import Foreign, Value
@@ -19,8 +19,6 @@ from ppl.numeric.node import Unstageable
 from ppl.numeric.random import derive_seed
 
 T = TypeVar("T")
-
-ABSENT: Value = object()
 
 
 class Table(Foreign):
@@ -53,15 +51,6 @@ def key_of(table: Table, arguments: Value) -> tuple[Table, Hashable]:
     return table, outcome_key(arguments)
 
 
-def recall(memo: dict[Any, Value] | None, key: Hashable) -> Value:
-    """The value under the key in `Execution.memo` or the layers that it inherits, or ABSENT."""
-    while memo is not None:
-        if key in memo:
-            return memo[key]
-        memo = memo.get(INHERITED)
-    return ABSENT
-
-
 @builtin("$memHas", effectful=True)
 def has(execution: Execution, address: int, key: tuple[Table, Hashable]) -> bool:
     if key[0].owner is not execution or not isinstance(execution, Handler):
@@ -92,6 +81,15 @@ def _reach(execution: Execution, table: Table) -> None:
         execution.effects.add("memo")
         execution = execution.parent
     execution.effect("state")
+
+
+def assume_all_was_read(problem: Problem) -> None:
+    """Staging records no effects, so count it as reading whatever state the model can reach."""
+    handler = Handler(problem, None)
+    handler.effect("state")
+    for value in held_by([problem.model, problem.parent.store]).values():
+        if type(value) is Table and (value.is_random or not value.results):
+            _reach(handler, value)
 
 
 class _Random(Exception):

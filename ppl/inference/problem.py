@@ -58,6 +58,10 @@ class Problem:
         """Whether another inference asked for this one, perhaps many times over."""
         return caller_of(self.parent).parent is not None
 
+    @property
+    def is_staged(self) -> bool:
+        return self._graph is not None
+
     def option(self, name: str, default: Value = None) -> Value:
         value = (self.request.options or {}).get(name)
         return default if value is None else value

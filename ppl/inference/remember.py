@@ -125,17 +125,12 @@ class Recollection:
         answer = marginal.answer
         is_listed = isinstance(answer, Outcomes)
         values = answer.values if isinstance(answer, Outcomes) else ()
-        # A graph's effects are not recorded, so it may have read anything.
-        if not is_listed or not problem.work:
-            if problem.parent.memo:
-                return
-            problem.effects.add("state")
         state = State.of(problem.parent) if problem.effects else None
         entry = _Entry(marginal, problem.work or CAPACITY // 100, state, [], self.model)
         self.site.credit += entry.work // 4 + 1
         self.memory.keep(self.key, entry, len(values) if is_listed else CAPACITY // 100)
         if self.shape and is_listed:
-            held = _held_by(values)
+            held = held_by(values)
             pinned = [(n, part) for n, part in enumerate(self.shape.numbered) if id(part) in held]
             self.memory.keep(self.shape.key, entry._replace(pinned=pinned), len(self.shape.parts))
 
@@ -194,7 +189,7 @@ class _Shape:
         self.key = tuple(parts)
 
 
-def _held_by(values: Any) -> dict[int, Value]:
+def held_by(values: Any) -> dict[int, Value]:
     """Everything within the values, by `id`."""
     held: dict[int, Value] = {}
     waiting = list(values)

@@ -11,6 +11,7 @@ from math import exp, inf, log, log1p
 from typing import TypeVar
 
 from ppl import limits
+from ppl.distributions.finite import Listed
 from ppl.errors import Error
 from ppl.inference.exact.agenda import STRATEGIES, Agenda, Branch
 from ppl.inference.handler import FAILED, PLAIN, Handler, Impossible
@@ -53,13 +54,24 @@ class _Solved(Exception):
 class _Point:
     """What the branches of one choice share. `share` is each one's part of the whole tree."""
 
-    __slots__ = ("depth", "factors", "paused", "share")
+    __slots__ = ("depth", "distribution", "factors", "paused", "places", "share")
 
-    def __init__(self, depth: int, share: float, factors: int, paused: Paused | None) -> None:
+    def __init__(self, depth: int, share: float, factors: int, distribution: Value) -> None:
         self.depth = depth
         self.share = share
         self.factors = factors
-        self.paused = paused
+        self.distribution = distribution
+        self.paused: Paused | None = None
+        self.places: dict[int, int] | None = None
+
+    def own(self, distribution: Value, value: Value, index: int) -> Value:
+        """This outcome as a later run must see it: its own object, since `==` is identity."""
+        if distribution is self.distribution:
+            return value
+        if not isinstance(distribution, Listed):
+            return distribution.outcomes()[index][0]
+        self.places = self.places or {id(item): n for n, item in enumerate(self.distribution.vs)}
+        return distribution.vs[self.places[id(value)]]
 
 
 _ROOT: Branch = (0.0, None, _RECORDED, None, _Point(0, 1.0, 0, None))
@@ -145,8 +157,7 @@ class Enumeration(Handler):
             weight, value, index, _, point = self.script.pop()
             if not self.script:
                 self.log_weight, self.factors, self.muted = weight, point.factors, False
-            # An array or object must be this execution's own, since `==` is identity.
-            return value if type(value) in PLAIN else distribution.outcomes()[index][0]
+            return value if type(value) in PLAIN else point.own(distribution, value, index)
         outcomes = distribution.outcomes()
         if outcomes is None:
             message = f"cannot enumerate {distribution.name}, which has infinitely many values"
@@ -154,7 +165,7 @@ class Enumeration(Handler):
         before, weight = self.branch, self.log_weight
         if self.work > self.next_review or before[4].depth - self.factors > self.deepest:
             self.review()
-        point = _Point(before[4].depth, before[4].share, self.factors, None)
+        point = _Point(before[4].depth, before[4].share, self.factors, distribution)
         branches = [
             (weight + score, value, index, before, point)
             for index, (value, score) in enumerate(outcomes)

@@ -1,0 +1,205 @@
+"""Methods whose executions are independent: forward, rejection and importance sampling."""
+
+from __future__ import annotations
+
+from math import ceil, inf, log
+from typing import NamedTuple
+
+from ppl import limits
+from ppl.inference.handler import FAILED, Handler
+from ppl.inference.parallel import ROUND, Crew
+from ppl.inference.particles.guides import draw_weighted, guide_of
+from ppl.inference.particles.weights import log_mean, relative_error
+from ppl.inference.problem import Problem
+from ppl.inference.trial import refuse_if_impossible
+from ppl.interpreter.execution import UNADDRESSED
+from ppl.interpreter.values import Value
+from ppl.numeric.random import ScalarRandom, derive_seed
+from ppl.posterior.answers import Draws
+from ppl.posterior.posterior import Posterior
+
+DEFAULT_DRAWS = 4000
+WANTED_ESS = 1000
+BUDGET = 20_000_000  # In choices and factors, where no number of draws is asked for.
+MOST_WEIGHTED = 2_000_000
+_MOST_STREAMS = 8
+_PROOF_AFTER = 20_000
+
+
+class Batch(NamedTuple):
+    """The executions that were kept, each with the number by which it was judged."""
+
+    values: list[Value]
+    marks: list[float]
+    scores: list[float]
+    top: float  # The greatest log-weight.
+    work: int
+
+
+class Stream(Handler):
+    """Makes batches of executions. As it stands, it keeps every possible one, with its weight."""
+
+    def __init__(self, problem: Problem, number: int) -> None:
+        super().__init__(problem, ScalarRandom(derive_seed(problem.seed, number)))
+        self.number = number
+        self.is_scoring = bool(problem.option("onlyMAP"))
+        self.log_prior = 0.0
+
+    def __call__(self, counts: list[int], least: float) -> Batch:
+        values, marks, scores, top, self.work = [], [], [], -inf, 0
+        for _ in range(counts[self.number]):
+            self.log_prior = 0.0
+            value = self.run(UNADDRESSED)
+            if value is not FAILED:
+                top = max(top, self.log_weight)
+                if (mark := self.mark()) > least:
+                    values.append(value)
+                    marks.append(mark)
+                    scores.append(self.log_prior + self.log_weight)
+        return Batch(values, marks, scores, top, self.work + 2 * counts[self.number])
+
+    def mark(self) -> float:
+        return self.log_weight  # type: ignore[no-any-return]
+
+    def sample(self, address: int, distribution: Value, options: Value) -> Value:
+        self.work += 1
+        value = self.guided(distribution, options) if options else distribution.draw(self.random)
+        if self.is_scoring:
+            self.log_prior += distribution.score(value)
+        return value
+
+    def guided(self, distribution: Value, options: Value) -> Value:
+        return draw_weighted(self, distribution, options)
+
+
+class _Forward(Stream):
+    def guided(self, distribution: Value, options: Value) -> Value:
+        return (guide_of(self, options) or distribution).draw(self.random)
+
+    def factor(self, address: int, score: float) -> None:
+        self.work += 1
+
+
+class _Rejecting(Stream):
+    def mark(self) -> float:
+        """The execution is accepted under any bound on the log-weight that is less than this."""
+        return self.log_weight - log(self.random.uniform() or 0.5)  # type: ignore[no-any-return]
+
+
+class _Pile:
+    """The executions that some streams have kept so far."""
+
+    def __init__(self, problem: Problem, kind: type[Stream], follows_guides: bool) -> None:
+        self.problem = problem
+        self.wanted = problem.request.samples or DEFAULT_DRAWS
+        count = 1 if problem.is_nested else min(ceil(self.wanted / 250), _MOST_STREAMS)
+        self.streams = [kind(problem, number) for number in range(count)]
+        for stream in self.streams:
+            stream.follows_guides = follows_guides
+        self.crew = Crew(problem, self.streams)
+        self.values: list[Value] = []
+        self.marks: list[float] = []
+        self.scores: list[float] = []
+        self.top = -inf
+        self.runs = self.work = 0
+
+    def is_cut_short(self) -> bool:
+        is_spent = self.problem.request.samples is None and self.work > BUDGET
+        return bool(self.values) and (is_spent or self.problem.session.stopping)
+
+    def add(self, runs: int, least: float = -inf) -> None:
+        """Make up to that many more runs: one round's worth."""
+        cost = self.work / self.runs if self.runs else ROUND / 200
+        self.crew.spread(runs * cost if self.runs else 0)
+        runs, count = min(runs, ceil(ROUND / cost)), len(self.streams)
+        for batch in self.crew.each([(runs + n) // count for n in range(count)], least):
+            self.values += batch.values
+            self.marks += batch.marks
+            self.scores += batch.scores
+            self.top, self.work = max(self.top, batch.top), self.work + batch.work
+        if self.top == -inf and self.runs < _PROOF_AFTER <= self.runs + runs:
+            refuse_if_impossible(self.problem)
+        self.runs += runs
+        if not self.problem.is_nested:
+            self.problem.session.host.progress("sampling", len(self.values), self.wanted)
+
+    def keep_above(self, least: float) -> None:
+        kept = [place for place, mark in enumerate(self.marks) if mark > least]
+        for column in (self.values, self.marks, self.scores):
+            column[:] = [column[place] for place in kept]
+
+    def refuse(self) -> Exception:
+        advice = "the method `mcmc` can search for a rare execution"
+        if self.top > -inf:
+            advice = "use the method `mcmc`, or give a lower `maxScore`"
+            problem = f"rejection kept {len(self.values)} of {self.runs:,} executions"
+            error = limits.ATTEMPTS.error(problem)
+            error.help = advice
+            return error
+        message = f"no execution satisfied the evidence in {self.runs:,} attempts"
+        return self.streams[0].never_held(message, advice)
+
+    def draws(self, count: int, log_weights: list[float] | None = None) -> Draws:
+        scores = self.scores[:count] if self.streams[0].is_scoring else None
+        return Draws(self.values[:count], scores=scores, log_weights=log_weights)
+
+
+def forward(problem: Problem) -> Posterior:
+    pile = _Pile(problem, _Forward, bool(problem.option("guide")))
+    with pile.crew:
+        while pile.runs < pile.wanted and not pile.is_cut_short():
+            pile.add(pile.wanted - pile.runs)
+    return Posterior("forward", pile.draws(pile.wanted))
+
+
+def rejection(problem: Problem) -> Posterior:
+    """If a weight exceeds the bound, the bound is raised and the earlier draws are judged again."""
+    pile = _Pile(problem, _Rejecting, False)
+    bound = given = problem.option("maxScore", 0.0)
+    with pile.crew:
+        while (kept := len(pile.values)) < pile.wanted and not pile.is_cut_short():
+            if pile.runs >= limits.ATTEMPTS.value * (kept + 1) or problem.session.stopping:
+                raise pile.refuse()
+            foreseen = ceil((pile.wanted - kept) * (pile.runs + 1) / (kept + 1))
+            pile.add(foreseen if kept else max(pile.wanted, 4 * pile.runs), bound)
+            if pile.top > bound:
+                bound = pile.top
+                pile.keep_above(bound)
+    if bound > given + 1e-9:
+        problem.session.warn(
+            f"an execution's score exceeded `maxScore` ({given:g}), so rejection used the "
+            "greatest score that it saw as the bound"
+        )
+    kept = len(pile.values)
+    problems = [f"only {kept} draws were accepted"] if kept < min(pile.wanted, 400) else []
+    notes = [f"{kept / pile.runs:.2%} of executions accepted"]
+    return Posterior("rejection", pile.draws(pile.wanted), problems=problems, notes=notes)
+
+
+def importance(problem: Problem) -> Posterior:
+    import numpy as np
+
+    from ppl.posterior.diagnostics import MIN_ESS, judge_weights, pareto_k, weighted_ess
+
+    pile = _Pile(problem, Stream, problem.option("importance") != "ignoreGuide")
+    asked = problem.request.samples
+    with pile.crew:
+        while True:
+            while pile.runs < pile.wanted and not pile.is_cut_short():
+                pile.add(pile.wanted - pile.runs)
+            if not pile.values and (asked or pile.runs >= limits.ATTEMPTS.value):
+                raise pile.refuse()
+            weights = np.array(pile.marks or [-inf])
+            is_over = asked or pile.is_cut_short() or len(pile.values) > MOST_WEIGHTED / 2
+            if is_over or not judge_weights(weights, WANTED_ESS):
+                break
+            pile.wanted *= 2
+    ess, k = weighted_ess(weights), pareto_k(weights)
+    notes = [f"log Z ± {relative_error(ess, pile.runs):.2g}", f"{ess:,.0f} effective draws"]
+    return Posterior(
+        "importance",
+        pile.draws(len(pile.values), pile.marks),
+        log_evidence=log_mean(pile.marks, pile.runs),
+        problems=judge_weights(weights, min(MIN_ESS, pile.runs // 10)),
+        notes=notes + [f"Pareto k {k:.2f}"] * (k == k),
+    )

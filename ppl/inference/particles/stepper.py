@@ -1,0 +1,108 @@
+"""Taking a particle from one factor to the next."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from math import inf
+from typing import Any, NamedTuple, TypeVar
+
+from ppl.inference.handler import FAILED, Handler, Impossible
+from ppl.inference.mcmc.trace import NOTHING, UNFINISHED, Choice, Stopped, Trace, Tracer
+from ppl.inference.particles.guides import draw_weighted, guide_of
+from ppl.inference.problem import Problem
+from ppl.interpreter.execution import ROOT, UNADDRESSED
+from ppl.interpreter.values import Value
+from ppl.interpreter.walk import Paused, Walker
+from ppl.numeric.random import ScalarRandom
+
+T = TypeVar("T")
+
+
+class Particle(NamedTuple):
+    """`history` is its latest choices and the history before them, if it is needed at all."""
+
+    value: Value
+    paused: Paused | None
+    history: Any
+
+    def choices(self) -> list[Choice]:
+        parts, history = [], self.history
+        while history:
+            part, history = history
+            parts.append(part)
+        return [choice for part in reversed(parts) for choice in part]
+
+
+START = Particle(UNFINISHED, None, None)
+_NO_TRACE = Trace([], None, 0.0, 0)
+
+
+class Stepper(Tracer):
+    """Resumes a paused particle; one that has no pause is run again from its history."""
+
+    def __init__(self, problem: Problem, random: ScalarRandom, may_copy: bool) -> None:
+        super().__init__(problem, random)
+        self.follows_guides = problem.option("importance") != "ignoreGuide"
+        self.walker = Walker(self) if may_copy else None
+        self.records = not may_copy or any(map(problem.option, ("rejuvSteps", "onlyMAP")))
+        self.paused: Paused | None = None
+
+    def advance(self, particle: Particle, factor: int) -> Particle:
+        """The particle at that factor, its next. `log_weight` is then what it has gained."""
+        walker, paused, address = (
+            self.walker,
+            particle.paused,
+            ROOT if self.records else UNADDRESSED,
+        )
+        self.last_factor, self.paused = factor, None
+        if self.records:
+            self.prepare([] if paused else particle.choices(), _NO_TRACE, NOTHING)
+        try:
+            if walker and paused:
+                self.factors = factor - 1
+                value = self.result(walker.resume(paused, None))
+            else:
+                self.restart()
+                self.muted = factor > 1
+                model = self.problem.model
+                value = self.result(
+                    walker.start(model, address) if walker else model(self, address)
+                )
+        except Stopped:
+            value = UNFINISHED
+        except Impossible:
+            value, self.log_weight = FAILED, -inf
+        history = (self.choices, particle.history if paused else None) if self.records else None
+        return Particle(value, self.paused, history)
+
+    def sample(self, address: int, distribution: Value, options: Value) -> Value:
+        if not self.records:
+            return self.draw(distribution, options)
+        if options and self.place < self.given:
+            guide_of(self, options)  # For what it writes to the store.
+        value = super().sample(address, distribution, options)
+        self.muted = self.factors + 1 < self.last_factor
+        return value
+
+    def draw(self, distribution: Value, options: Value) -> Value:
+        if options:
+            return draw_weighted(self, distribution, options)
+        return distribution.draw(self.random)
+
+    def once(self, address: int, compute: Callable[[int], T]) -> T:
+        return (Tracer if self.records else Handler).once(self, address, compute)
+
+    def factor(self, address: int, score: float) -> None:
+        self.factors += 1
+        if self.factors < self.last_factor:
+            self.muted = self.factors + 1 < self.last_factor
+            return
+        gained = self.log_weight + score
+        if gained == -inf:
+            raise Impossible
+        if self.walker:
+            self.log_weight = 0.0
+            self.prepare_to_fork()
+            self.paused = self.walker.fork()
+        self.log_weight = gained
+        raise Stopped
