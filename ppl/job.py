@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Container, Iterator
 from contextlib import closing
 from typing import TYPE_CHECKING
 
-from ppl import runtime
 from ppl.distributions.base import Distribution
 from ppl.errors import Error, Source
 from ppl.files.access import check_destination, require_extra, source_at, suffix, write_text
@@ -14,7 +14,7 @@ from ppl.interpreter.session import Host, Session
 from ppl.interpreter.values import Value
 from ppl.interrupts import Interrupts, WatchedHost
 from ppl.options import OptionError, Options
-from ppl.syntax.core import Program
+from ppl.syntax.core import Global, Program, Step
 
 if TYPE_CHECKING:
     from ppl.posterior.answers import Draws
@@ -70,7 +70,8 @@ def required_sources(options: Options) -> list[Source]:
 class Job:
     def __init__(self, source: Source, options: Options, host: Recorder) -> None:
         check_outputs(options)
-        if (options.given or options.query) and suffix(source.name) != ".bif":
+        self.is_network = suffix(source.name) == ".bif"
+        if (options.given or options.query) and not self.is_network:
             raise OptionError("`--given` and `--query` are for a network in a .bif file")
         self.source = source
         self.options = options
@@ -88,6 +89,8 @@ class Job:
         self.interrupted = False
 
     def program(self) -> Program:
+        from ppl import runtime
+
         return runtime.guarded(
             lambda: runtime.load(self.source, self.session, self.required, self.constants)
         )
@@ -95,16 +98,31 @@ class Job:
     def run(self) -> None:
         session = self.session
         with closing(self.host), Interrupts(session, self.options.timeout) as interrupts:
-            self.value = runtime.run(
-                self.source, session, required=self.required, constants=self.constants
-            )
+            self.value = self._network_answer() if self.is_network else self._program_value()
             self.posterior = conclude(self.value, session)
         self.interrupted = interrupts.interrupted
 
+    def _program_value(self) -> Value:
+        from ppl.runtime import run
+
+        return run(self.source, self.session, required=self.required, constants=self.constants)
+
+    def _network_answer(self) -> Value:
+        """A network needs neither the parser nor the library, and is quicker without them."""
+        from ppl.inference.network import Question
+        from ppl.interpreter.stack import with_deep_stack
+        from ppl.posterior.marginal import Marginal
+
+        question = Question(self.source, self.options.given, self.options.query)
+        return Marginal(with_deep_stack(lambda: question.infer(self.session)))
+
     def is_unreliable(self) -> bool:
         """Whether this is a model whose diagnostics failed. A script only warns."""
-        failed = self.posterior is not None and bool(self.posterior.problems)
-        return failed and runtime.is_model(self.program(), self.session)
+        if self.posterior is None or not self.posterior.problems:
+            return False
+        from ppl.runtime import is_model
+
+        return self.is_network or is_model(self.program(), self.session)
 
     def draws(self) -> Draws:
         from ppl.posterior.sampled import draws_of
@@ -147,6 +165,19 @@ def conclude(value: Value, session: Session) -> Posterior | None:
         if not any(problem in warning for warning in session.warnings):
             session.warn(problem)
     return posterior
+
+
+def undefined_names(program: Program, session: Session, known: Container[str]) -> Iterator[Error]:
+    """An error for each name that nothing defines, whether or not a run would reach it."""
+    from ppl.interpreter.builtins import lookup
+    from ppl.interpreter.names import Undefined
+
+    for name, span in program.globals.items():
+        is_defined = name in known or name in session.names or name in ("globalStore", "arguments")
+        if not is_defined and lookup(name) is NotImplemented:
+            error = Undefined(name, Step((), Global(name), span), session)
+            error.at = span
+            yield error
 
 
 def check_outputs(options: Options) -> None:

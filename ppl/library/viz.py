@@ -202,10 +202,9 @@ def _listing(subject: _Subject, options: Options) -> Sequence[Chart]:
     most = _count(options.get("top"), _MOST_ROWS)
     sheet = joint_sheet(subject.joint, most)
     if options.get("log") is True:
-        listed = zip(sheet.rows[:most], sheet.bars, strict=False)
-        rows = [[*row[:-1], figure(ops.log(prob))] for row, prob in listed]
-        headers = [*sheet.headers[:-1], "log prob"]
-        sheet = sheet._replace(headers=headers, rows=rows, bars=sheet.bars[:most])
+        logs = [figure(ops.log(prob)) if prob else "" for prob in sheet.bars]
+        rows = [[*row[:-1], log, row[-1]] for row, log in zip(sheet.rows, logs, strict=True)]
+        sheet = sheet._replace(headers=[*sheet.headers[:-1], "log prob", "prob"], rows=rows)
     return [sheet]
 
 

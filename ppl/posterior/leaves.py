@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from itertools import chain
 
 from ppl import limits
@@ -33,13 +33,14 @@ def children(path: str, value: Value) -> list[tuple[str, Value]] | None:
     if is_array(value):
         return [(f"{path}[{index}]", item) for index, item in enumerate(value)]
     if isinstance(value, dict):
-        return [(field_name(path, key), item) for key, item in entries(value)]
+        return [(field_name(path, key, value), item) for key, item in entries(value)]
     return None
 
 
-def field_name(path: str, key: str) -> str:
-    """A key that could be mistaken for a path is quoted, so that names stay distinct."""
-    if not key or "." in key or "[" in key:
+def field_name(path: str, key: str, siblings: Container[str]) -> str:
+    """A key that reads as a path into a sibling is quoted, so that names stay distinct."""
+    stems = [key[:at] for at, letter in enumerate(key) if letter in ".["]
+    if not key or any(stem in siblings for stem in stems):
         return f"{path}[{key!r}]"
     return f"{path}.{key}" if path else key
 
@@ -66,9 +67,10 @@ def leaf_columns(values: Sequence[Value]) -> dict[str, Sequence[Value]]:
             inside = enumerate(zip(*cells, strict=True))
             pending += reversed([(f"{path}[{index}]", items) for index, items in inside])
         elif kinds == {dict}:
-            keys = own_keys(dict.fromkeys(chain.from_iterable(cells)))
+            keys = dict.fromkeys(chain.from_iterable(cells))
             pending += [
-                (field_name(path, key), [cell.get(key) for cell in cells]) for key in reversed(keys)
+                (field_name(path, key, keys), [cell.get(key) for cell in cells])
+                for key in reversed(own_keys(keys))
             ]
         else:
             columns |= _ragged_columns(path, cells)

@@ -8,19 +8,46 @@ from collections.abc import Sequence
 from ppl import limits
 from ppl.errors import Error, Source
 from ppl.files.access import source_at
-from ppl.job import Job
+from ppl.interrupts import Interrupts
+from ppl.job import Job, undefined_names
 from ppl.terminal.arguments import options_of, parse
 from ppl.terminal.host import TerminalHost
-from ppl.terminal.main import INTERRUPTED, UNRELIABLE
+from ppl.terminal.main import INTERRUPTED, UNRELIABLE, WRONG_PROGRAM
 
 
 def dispatch(arguments: Sequence[str]) -> int:
     parsed = parse(arguments)
     options = options_of(parsed)
+    if parsed.command == "repl":
+        from ppl.terminal.repl import Repl
+
+        return Repl(options).run()
     layout = getattr(parsed, "format", None) or "table"
     host = TerminalHost(sys.stdout if layout == "table" else sys.stderr, bool(options.plot))
     job = Job(_source(parsed.file), options, host)
-    return _run(job, host, layout)
+    if parsed.command == "run":
+        return _run(job, host, layout)
+    if parsed.command == "check":
+        return _check(job)
+    from ppl.terminal.explanation import show_explanation
+
+    with Interrupts(job.session, options.timeout):
+        show_explanation(job, sys.stdout, parsed.steps)
+    return 0
+
+
+def _check(job: Job) -> int:
+    from ppl.terminal.errors import report
+
+    if job.is_network:
+        from ppl.files.bif import read_network
+
+        read_network(job.source)
+        return 0
+    errors = list(undefined_names(job.program(), job.session, {"data"}))
+    for error in errors:
+        report(error)
+    return WRONG_PROGRAM if errors else 0
 
 
 def _source(path: str) -> Source:
