@@ -25,7 +25,7 @@ def identity_key(value: Value) -> Hashable:
     """Equal for two values just when they are `===`, or both NaN."""
     kind = type(value)
     if kind is str or kind is float:
-        return value if value == value else b"NaN"  # type: ignore[no-any-return]
+        return value if value == value else b"NaN"
     if kind is Missing:
         raise value.error()
     return (reference(value),)

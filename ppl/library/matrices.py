@@ -13,7 +13,7 @@ from ppl.distributions.correlated import cholesky
 from ppl.distributions.tensor import Tensor, nested, squeezed
 from ppl.errors import Error
 from ppl.interpreter.builtins import builtin
-from ppl.interpreter.values import Value
+from ppl.interpreter.values import Value, is_array
 from ppl.library.tensors import diagonal, in_kind_of, operation, tensor
 from ppl.numeric import ops
 
@@ -73,13 +73,23 @@ def _product(a: Value, b: Value) -> Tensor:
 def _dot(a: Value, b: Value) -> Value:
     """The product of vectors or matrices, as arrays or tensors. Two vectors give a number."""
     left, right = tensor(a), tensor(b)
-    is_vector = [len(squeezed(x.dims)) == 1 for x in (left, right)]
-    if is_vector[1]:
-        right = Tensor((len(right.data), 1), right.data)
-    if is_vector[0] and len(left.data) == right.dims[0]:
-        row = _product(Tensor((1, len(left.data)), left.data), right).data
-        return row[0] if is_vector[1] else in_kind_of(a, Tensor((len(row), 1), row))
-    return in_kind_of(a, _product(left, right))
+    is_row, is_column = _is_vector(a, left), _is_vector(b, right)
+    if is_row and is_column and len(left.data) != len(right.data):
+        raise Error(f"these vectors have different lengths, {len(left.data)} and {len(right.data)}")
+    product = _product(
+        Tensor((1, len(left.data)), left.data) if is_row else left,
+        Tensor((len(right.data), 1), right.data) if is_column else right,
+    )
+    if is_row and is_column:
+        return product.data[0]
+    if is_row or is_column:
+        return in_kind_of(a, Tensor((len(product.data), 1), product.data))
+    return _rows(product) if is_array(a) else product
+
+
+def _is_vector(given: Value, x: Tensor) -> bool:
+    """A column that is written as an array of rows is a matrix."""
+    return len(squeezed(x.dims)) == 1 and not (is_array(given) and given and is_array(given[0]))
 
 
 def _eliminate(rows: Rows) -> Any:

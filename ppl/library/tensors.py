@@ -39,8 +39,14 @@ def in_kind_of(original: Value, result: Tensor) -> Value:
     return nested(squeezed(result.dims), result.data) if is_array(original) else result
 
 
+def _sizes(dims: Value) -> list[int]:
+    if not array(dims):
+        raise expected("at least one size", dims)
+    return [natural(size) for size in dims]
+
+
 def _filled(dims: Value, number: float) -> Tensor:
-    sizes = [natural(size) for size in array(dims)]
+    sizes = _sizes(dims)
     limits.ARRAY.check(max([prod(sizes), *sizes]), "this tensor")
     return Tensor(sizes, [number] * prod(sizes))
 
@@ -122,7 +128,7 @@ def diagonal(x: Value) -> Tensor:
 @operation("reshape")
 def _reshape(x: Value, dims: Value) -> Tensor:
     """The same numbers, with other dims."""
-    data, sizes = tensor(x).data, [natural(size) for size in array(dims)]
+    data, sizes = tensor(x).data, _sizes(dims)
     if prod(sizes) != len(data):
         raise Error(f"{len(data)} numbers do not fill a tensor with dims {show(dims)}")
     return Tensor(sizes, data)

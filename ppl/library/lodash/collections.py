@@ -136,12 +136,13 @@ def _combine(operation: str, groups: Value, keys: Value) -> list[Value]:
 @builtin("$operands")
 def _operands(operation: str, arguments: Value) -> list[Value]:
     """The arrays among the arguments. Anything else is empty where its place matters."""
+    arguments = arguments or [[]]
     placed = {"difference": 1, "intersection": len(arguments)}.get(operation, 0)
     return [x if is_array(x) else [] for i, x in enumerate(arguments) if is_array(x) or i < placed]
 
 
 def _set_operation(operation: str, arguments: Value) -> list[Value]:
-    groups = _operands(operation, arguments or [[]])
+    groups = _operands(operation, arguments)
     return _combine(operation, groups, groups)
 
 

@@ -32,8 +32,7 @@ def _field(owner: Value, key: str) -> Value:
     return None if value is NotImplemented else value
 
 
-@builtin("_.toPath")
-def _steps(path: Value, owner: Value = None) -> list[str]:
+def _steps(path: Value, owner: Value) -> list[str]:
     """A string that is one of the owner's keys is not taken apart."""
     if is_array(path):
         return list(map(to_string, path))
@@ -63,6 +62,7 @@ def _has(owner: Value, path: Value) -> bool:
     return _follow(owner, _steps(path, owner)) is not NotImplemented
 
 
+builtin("_.toPath")(lambda path: [] if is_nil(path) or path == "" else _steps(path, None))
 builtin("_.at")(lambda owner, *paths: [_get(owner, path) for path in flattened(paths, 1)])
 builtin("_.invert")(lambda owner: {to_string(value): key for key, value in own_entries(owner)})
 
