@@ -82,6 +82,8 @@ def _range(node: Node, operands: list[Any]) -> Range | None:
         return None if mixed else _multiply(operands[0], Range(count, count, True, True))
     if kind in _INCREASING:
         return _increasing(getattr(ops, kind), operands[0])
+    if kind in ("floor", "ceil", "round", "trunc"):
+        return _stepping(getattr(ops, kind), operands[0])
     return _RULES[kind](*operands) if kind in _RULES else None
 
 
@@ -103,8 +105,8 @@ def _increasing(function: Callable[[float], float], x: Range) -> Range | None:
     return _hull(*[(function(value), reached) for value, reached in x.ends()])
 
 
-def _stepping(function: Callable[[float], float]) -> Callable[..., Range | None]:
-    return lambda x: _hull(*[(function(v), reached or abs(v) < inf) for v, reached in x.ends()])
+def _stepping(function: Callable[[float], float], x: Range) -> Range | None:
+    return _hull(*[(function(v), reached or abs(v) < inf) for v, reached in x.ends()])
 
 
 def _negate(x: Range) -> Range:
@@ -205,7 +207,6 @@ _RULES: dict[str, Callable[..., Range | None]] = {
     "erfc": lambda x: _increasing(lambda value: ops.erfc(-value), _negate(x)),
     "where": _union,
     "select": _union,
-    **{name: _stepping(getattr(ops, name)) for name in ("floor", "ceil", "round", "trunc")},
     "sin": _wave,
     "cos": _wave,
 }

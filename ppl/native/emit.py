@@ -250,6 +250,7 @@ class _LoopFunction:
     def _loop(self) -> list[str]:
         """Gives the sums that it has kept: the result's, then those of partials."""
         w = self.writer
+        before = w.block
         w.lines.append("br label %turn")
         w.begin("turn")
         top = len(w.lines)
@@ -272,7 +273,7 @@ class _LoopFunction:
         for cursor in (self.slots, self.constants, self.partials, self.out):
             carried.append((cursor.name, "ptr", cursor.start, cursor.take(0)))
         w.lines[top] = "\n".join(
-            f"{name} = phi {kind} [{first}, %entry], [{following}, %{w.block}]"
+            f"{name} = phi {kind} [{first}, %{before}], [{following}, %{w.block}]"
             for name, kind, first, following in carried
         )
         w.lines.append(f"br i1 {w.let(f'icmp sgt i32 {left}, 0')}, label %turn, label %exit")

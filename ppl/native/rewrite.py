@@ -85,6 +85,13 @@ def _divide(node: Node, x: Any, y: Any) -> Any:
     return None
 
 
+def _multiply(node: Node, x: Any, y: Any) -> Any:
+    """A variance that passes through its root, as in a recurrence of volatilities."""
+    if x is y and (square := _inside(x, "sqrt")) is not None:
+        return ops.where(square < 0.0, np.nan, square)
+    return None
+
+
 def _where(node: Node, test: Node, x: Any, y: Any) -> Any:
     """The two outcomes of a logistic regression need one softplus between them."""
     left, right = (_inside(_inside(arm, "negate"), "softplus") for arm in (x, y))
@@ -149,6 +156,7 @@ _RULES: dict[str, Callable[..., Any]] = {
     "log1p": lambda node, x: _log1p_of(x),
     "xlogy": _weighed(_log_of),
     "xlog1py": _weighed(_log1p_of),
+    "multiply": _multiply,
     "divide": _divide,
     "where": _where,
     "logsumexp": _logsumexp,

@@ -20,7 +20,7 @@ CONSTANT, PASSIVE, ACTIVE = range(3)
 _PIECE_SIZE = 64  # Nodes in one piece.
 _CODE_SIZE = 1200  # Lines and operands in all shapes together.
 _LONG_SUM = 24  # A sum of more terms is a loop over them.
-_SHORT_SUM = 3  # The same, in a graph with too many shapes.
+_SHORT_SUM = 3  # The same, where shapes are too many.
 _WHOLE_TERM = 8  # A sum of no more terms stays whole inside such a loop.
 _WIDE = 4  # The operands of a logsumexp with more are pieces of their own.
 
@@ -95,7 +95,8 @@ class Cutter:
         self.active = active
         self.tables = Tables()
         self.uses = Counter(operand for node in nodes for operand in node.operands)
-        self.long_sum = _LONG_SUM
+        self.looped: set[Node] = set()  # Among these even a short sum is a loop.
+        self.apart: set[Node] = set()  # Each of these is a piece by itself.
         self.lengths: dict[Term, int] = {}  # Of each sum, with the sums that only it uses.
         for node in nodes if len(nodes) > _PIECE_SIZE else ():
             if node.kind in _SUMS:
@@ -103,31 +104,26 @@ class Cutter:
 
     def tasks(self) -> list[Task]:
         """Each task comes after those that it needs."""
-        # While the code would be too long, cut finer: sums first, then the rarest shapes.
-        for self.long_sum in (_LONG_SUM, _SHORT_SUM):
-            drafts = self._cut(apart=())
-            tasks = self._finish(drafts)
-            if not (rare := _rare_shapes(tasks)):
-                return tasks
-        apart = {
-            member
-            for task in tasks
-            if task.node.kind != "total"
-            for piece, draft in zip(task.pieces, drafts[task.node], strict=True)
-            if piece.shape in rare
-            for member in draft.members
-        }
-        return self._finish(self._cut(apart))
+        drafts = self._cut()
+        tasks = self._finish(drafts)
+        # While the code would be too long, the pieces of the rarest shapes are cut finer.
+        for finer in (self.looped, self.apart):
+            if rare := _rare_shapes(tasks):
+                for task in tasks:
+                    for piece, draft in zip(task.pieces, drafts[task.node], strict=True):
+                        finer.update(draft.members if piece.shape in rare else ())
+                drafts = self._cut()
+                tasks = self._finish(drafts)
+        return tasks
 
     def _length(self, term: Term) -> int:
         return self.lengths.get(term, 1) if self.uses[term] == 1 else 1
 
     def _adds(self, node: Node) -> bool:
-        return (
-            node.kind == "total" or node is self.root or self.lengths.get(node, 0) > self.long_sum
-        )
+        longest = _SHORT_SUM if node in self.looped else _LONG_SUM
+        return node.kind == "total" or node is self.root or self.lengths.get(node, 0) > longest
 
-    def _cut(self, apart: Container[Node]) -> dict[Node, list[_Draft]]:
+    def _cut(self) -> dict[Node, list[_Draft]]:
         drafts: dict[Node, list[_Draft]] = {}
         users: dict[Term, _Draft | None] = {self.root: None}  # None if the node must be stored.
 
@@ -150,7 +146,7 @@ class Cutter:
                     use([term.result], term)
             else:
                 draft = users[node]
-                if draft is None or len(draft.members) >= _PIECE_SIZE or node in apart:
+                if draft is None or len(draft.members) >= _PIECE_SIZE or node in self.apart:
                     draft = _Draft(node)
                     drafts[node] = [draft]
                 draft.members.append(node)
@@ -164,7 +160,8 @@ class Cutter:
         pending: list[tuple[Any, float]] = [(head, 1.0)]
         while pending:
             term, sign = pending.pop()
-            if term is head or self._length(term) > min(_WHOLE_TERM, self.long_sum):
+            whole = _SHORT_SUM if term in self.looped else _WHOLE_TERM
+            if term is head or self._length(term) > whole:
                 last = -sign if term.kind in ("subtract", "negate") else sign
                 pending.append((term.operands[-1], last))
                 pending.extend((operand, sign) for operand in term.operands[-2::-1])

@@ -70,15 +70,16 @@ def _linear_form(term: Term, varying: set[Node]) -> dict[Term, Any]:
 
 def _classes(columns: Sequence[Any], size: int) -> tuple[Any, Any]:
     """The first row of each class of equal rows, and each row's class."""
+    bits = [values.view(np.int64) for values in columns]
     firsts, classes = np.zeros(1, np.intp), np.zeros(size, np.intp)
-    for values in columns:
-        distinct, codes = np.unique(values.view(np.int64), return_inverse=True)
-        _, firsts, classes = np.unique(
-            classes * len(distinct) + codes, return_index=True, return_inverse=True
-        )
-        if 2 * len(firsts) > size:  # Too many to be worth merging.
-            return np.arange(size), np.arange(size)
-    return firsts, classes
+    if all(2 * np.count_nonzero(np.diff(np.sort(values))) < size for values in bits):
+        for values in bits:
+            distinct, codes = np.unique(values, return_inverse=True)
+            keys = classes * len(distinct) + codes
+            _, firsts, classes = np.unique(keys, return_index=True, return_inverse=True)
+        if 2 * len(firsts) <= size:
+            return firsts, classes
+    return np.arange(size), np.arange(size)  # Too few are equal to be worth merging.
 
 
 class _Shortener:

@@ -104,3 +104,10 @@ def test_what_counts_for_nothing_has_no_gradient(graph):
         ops.stop_gradient(x),
     ]
     assert evaluate([gradients(term, [x])[0] for term in terms], {x: -1.0}) == [0, 0, 0]
+
+
+def test_substituting_a_row_leaves_a_total_over_it_alone(graph):
+    x, row = graph.variable(), graph.row(3)
+    item = x * graph.lookup([1, 2, 5], [row])
+    (share,) = graph.substitute([item / graph.total(item, row)], {row: 1})
+    assert evaluate([share], {x: 3.0}) == [0.25]

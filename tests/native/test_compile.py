@@ -125,6 +125,12 @@ def finite_variables(g):
     )
 
 
+def gamma_with_one_shape(g):
+    mean, shape = ops.exp(g.new(1)[0]), ops.exp(g.new(1)[0])
+    scores = [ops.power(abs(y), shape) / mean - ops.lgamma(shape) * y for y in g.series(30)]
+    return ops.add_all(scores) + ops.lgamma(mean * 3)
+
+
 def garch(g):
     mean, *weights = g.new(4)
     a, b, c = map(ops.sigmoid, weights)
@@ -172,7 +178,7 @@ def cholesky(g, size=24):
     [
         *(regression, varying_slopes_and_scales, logistic, repeated_rows, crossed_effects),
         *(censored_and_guarded, total_within_total, finite_variables),
-        *(garch, hidden_markov, change_point, cholesky),
+        *(garch, hidden_markov, change_point, cholesky, gamma_with_one_shape),
     ],
 )
 def test_models(model, width, monkeypatch):
