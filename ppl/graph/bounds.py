@@ -84,7 +84,7 @@ def _range(node: Node, operands: list[Any]) -> Range | None:
         return _increasing(getattr(ops, kind), operands[0])
     if kind in ("floor", "ceil", "round", "trunc"):
         return _stepping(getattr(ops, kind), operands[0])
-    return _RULES[kind](*operands) if kind in _RULES else None
+    return cast(Range | None, _RULES[kind](*operands)) if kind in _RULES else None
 
 
 def _hull(*ends: End) -> Range | None:
@@ -191,7 +191,7 @@ _INCREASING = {
     *("tanh", "atan", "sinh", "asinh", "atanh", "erf", "log_ndtr", "stop_gradient"),
 }
 
-_RULES: dict[str, Callable[..., Range | None]] = {
+_RULES: dict[str, Any] = {
     "add": _add,
     "add_all": lambda *terms: reduce(_add, terms),
     "subtract": lambda x, y: _add(x, _negate(y)),
