@@ -14,9 +14,9 @@ from ppl.native.kernels.sweep import Sweep, refresh, update_all
 
 class Modes(Record):
     count: int  # Fewer than two turns jumps off.
-    size: int  # They move this many of the chain's first coordinates.
-    centres: Floats  # (count, size)
-    scales: Floats  # (count, size)
+    reals: int  # The coordinates after these are whole numbers, and are only shifted.
+    centres: Floats  # (count, chain.size)
+    scales: Floats
     origin: Floats  # Scratch.
 
 
@@ -55,17 +55,19 @@ def _restart(chain: Chain, nuts: Nuts, sweep: Sweep) -> None:
 
 def _jump(chain: Chain, nuts: Nuts, sweep: Sweep, modes: Modes) -> None:
     """Propose the corresponding place in another mode, so that each gets its true weight."""
-    state, size, centres, scales = chain.state, modes.size, modes.centres, modes.scales
-    here, there = _nearest(modes, state), int(modes.count * uniform(chain))
+    state, size, centres, scales = chain.state, chain.size, modes.centres, modes.scales
+    here, there = _nearest(chain, modes), int(modes.count * uniform(chain))
     if here == there:
         return
     copy(size, state, modes.origin)
     log_ratio = -chain.log_density
     for k in range(size):
-        stretch = scales[there * size + k] / scales[here * size + k]
+        stretch = scales[there * size + k] / scales[here * size + k] if k < modes.reals else 1.0
         state[k] = centres[there * size + k] + stretch * (state[k] - centres[here * size + k])
+        if chain.sizes[k]:
+            state[k] = int(state[k]) % chain.sizes[k]
         log_ratio += log(stretch)
-    if _nearest(modes, state) == there:  # Otherwise there is no jump back.
+    if _nearest(chain, modes) == there:  # Otherwise there is no jump back.
         _restart(chain, nuts, sweep)
         if accepts(chain, log_ratio + chain.log_density):
             return
@@ -73,13 +75,13 @@ def _jump(chain: Chain, nuts: Nuts, sweep: Sweep, modes: Modes) -> None:
     _restart(chain, nuts, sweep)
 
 
-def _nearest(modes: Modes, state: Floats) -> int:
+def _nearest(chain: Chain, modes: Modes) -> int:
     nearest, least = 0, np.inf
     for mode in range(modes.count):
         distance = 0.0
-        for k in range(modes.size):
-            place = mode * modes.size + k
-            gap = (state[k] - modes.centres[place]) / modes.scales[place]
+        for k in range(chain.size):
+            place = mode * chain.size + k
+            gap = (chain.state[k] - modes.centres[place]) / modes.scales[place]
             distance += gap * gap
         if distance < least:
             nearest, least = mode, distance

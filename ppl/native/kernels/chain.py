@@ -6,7 +6,7 @@ from math import log, sqrt
 
 import numpy as np
 
-from ppl.native.kernels.record import Floats, Record
+from ppl.native.kernels.record import Floats, Integers, Record
 
 # SplitMix64: Steele, Lea and Flood (2014), "Fast splittable pseudorandom number generators".
 _INCREMENT = np.uint64(0x9E3779B97F4A7C15)
@@ -17,6 +17,7 @@ _SECOND_MIXER = np.uint64(0x94D049BB133111EB)
 class Chain(Record):
     size: int
     state: Floats  # `size` coordinates, then whatever else the densities read.
+    sizes: Integers  # How many values each finite coordinate takes; zero for the others.
     log_density: float
     seed: np.uint64
     tuning: int  # Whether step sizes may still change.

@@ -33,6 +33,7 @@ class Nuts(Record):
     target: float  # The acceptance rate to tune it for.
     max_depth: int
     divergences: int
+    collisions: int  # Those of the divergences at which the density was zero.
     saturations: int  # Trajectories cut short by `max_depth`.
     leapfrogs: int
     gradient: Floats  # At the chain's state.
@@ -113,6 +114,7 @@ def _grow(chain: Chain, nuts: Nuts, end: Floats, step: float, depth: int) -> int
         error = _dot(size, momentum, momentum) / 2 - log_density - nuts.energy
         if not -np.inf < error < _DIVERGENCE:
             note(chain, log_density)
+            nuts.collisions += log_density == -np.inf
             return _DIVERGED
         weight = exp(min(-error, 600.0))  # Only far from the posterior is it ever so large.
         nuts.acceptance += min(weight, 1.0)

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 
+_CACHE_LINE = 8  # Numbers. Two threads that write within one line slow each other down.
 _NUMBERS = {"int": ctypes.c_int64, "float": ctypes.c_double, "np.uint64": ctypes.c_uint64}
 _ARRAYS = {"Floats": np.float64, "Integers": np.int64}
 _DENSITY = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
@@ -31,6 +32,7 @@ class Record:
     def __init_subclass__(cls) -> None:
         kinds = cls.__annotations__
         fields = [(name, _NUMBERS.get(kind, ctypes.c_void_p)) for name, kind in kinds.items()]
+        fields.append(("padding", ctypes.c_double * _CACHE_LINE))
         cls._layout = type(cls.__name__, (ctypes.Structure,), {"_fields_": fields})
 
     def __getattr__(self, name: str) -> Any:
@@ -41,6 +43,11 @@ class Record:
             self.__dict__[name] = array = np.ascontiguousarray(value, dtype)
             value = array.ctypes.data
         setattr(self.structure, name, value)
+
+
+def scratch(size: int) -> Floats:
+    """Zeros for one thread to write to."""
+    return np.zeros(size + 2 * _CACHE_LINE)[_CACHE_LINE:-_CACHE_LINE]
 
 
 def call(function: int, point: Floats, gradient: Floats, workspace: int) -> float:

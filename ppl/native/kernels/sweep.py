@@ -29,7 +29,6 @@ class Sweep(Record):
     touched_starts: Integers
     widths: Floats  # Of each block's steps.
     tuned: int
-    sizes: Integers  # How many values each coordinate takes, or zero.
 
     factors: int
     arguments: Integers  # The places in the state that each factor reads.
@@ -78,7 +77,7 @@ def _gibbs(chain: Chain, sweep: Sweep, block: int) -> bool:
     """Visit every setting of the block, keeping one in proportion to its density."""
     settings = 1
     for k in range(sweep.member_starts[block], sweep.member_starts[block + 1]):
-        settings *= sweep.sizes[sweep.members[k]]
+        settings *= chain.sizes[sweep.members[k]]
     chosen, top, total = 0, -np.inf, 0.0
     for setting in range(settings):
         _assign(chain, sweep, block, setting)
@@ -99,14 +98,14 @@ def _gibbs(chain: Chain, sweep: Sweep, block: int) -> bool:
 def _assign(chain: Chain, sweep: Sweep, block: int, setting: int) -> None:
     for k in range(sweep.member_starts[block], sweep.member_starts[block + 1]):
         member = sweep.members[k]
-        chain.state[member] = setting % sweep.sizes[member]
-        setting //= sweep.sizes[member]
+        chain.state[member] = setting % chain.sizes[member]
+        setting //= chain.sizes[member]
 
 
 def _walk(chain: Chain, sweep: Sweep, block: int) -> bool:
     """Metropolis, with steps as in Yang and Rodríguez (2013), "Searching for efficient..."."""
     member = sweep.members[sweep.member_starts[block]]
-    old, size = chain.state[member], sweep.sizes[member]
+    old, size = chain.state[member], chain.sizes[member]
     draw = 2 * uniform(chain) - 1
     usual = abs(draw) > _SURPRISES
     step = sweep.widths[block] * (0.4 + abs(draw) if usual else exp(10 * uniform(chain) - 5))

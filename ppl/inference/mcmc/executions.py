@@ -1,0 +1,71 @@
+"""Turns points of a target back into executions of the model, and so into draws of its result."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ppl.graph.evaluate import Array
+from ppl.graph.model import Model
+from ppl.graph.results import nodes_in
+from ppl.inference.batches import Batch, compute, draw_choices, result_draws
+from ppl.inference.mcmc import faults
+from ppl.inference.mcmc.chains import Sampler
+from ppl.inference.mcmc.target import parameters_of, variables_in
+from ppl.numeric import ops
+from ppl.numeric.node import Node
+from ppl.posterior.answers import Draws
+
+_MOST_FOR_SCORES = 3_000_000  # Finite choices to draw only so that executions can be scored.
+_CHECKED_DRAWS = 200  # For checks that need finite choices which the result does not.
+
+
+def draws_at(sampler: Sampler, points: Array, **details: Any) -> Draws:
+    """Whatever was summed out or left for later is drawn now, given each point."""
+    target, count = sampler.target, len(points)
+    model = target.model
+    summed = target.summed.variables if target.summed else []
+    # Only a program that calls `Infer` can ask for scores.
+    scored = sampler.problem.request.options is not None and len(summed) * count <= _MOST_FOR_SCORES
+    wanted = variables_in(
+        [*nodes_in(model.result), *(x for c in target.later for x in parameters_of(c))]
+    )
+    checked = variables_in(
+        x for check in target.unseen for x in (check.failed, *nodes_in(check.cause))
+    )
+    if target.unseen and not scored and not set(summed).isdisjoint(checked):
+        some = points[:: 1 + count // _CHECKED_DRAWS]
+        faults.raise_in_draws(sampler, _execute(sampler, some, wanted + checked)[1], len(some))
+        checked = []
+    inputs, known = _execute(sampler, points, wanted + checked + (summed if scored else []))
+    if checked:
+        faults.raise_in_draws(sampler, known, count)
+
+    def scores() -> list[float]:
+        sampled = [x for choice in target.choices for x in choice.variables]
+        return log_joint(model, known | target.variables(sampled, inputs, count), count).tolist()  # type: ignore[no-any-return]
+
+    return result_draws(model, known, count, scores=scores if scored else None, **details)
+
+
+def log_joint(model: Model, known: Batch, count: int) -> Array:
+    """Of the choices that each execution makes, in the program's own coordinates."""
+    terms = [ops.where(choice.guard, choice.log_density, 0.0) for choice in model.choices]
+    terms += [evidence.log_weight for evidence in model.evidence]
+    return compute([ops.add_all(terms)], known, count)[0]
+
+
+def _execute(sampler: Sampler, points: Array, wanted: list[Node]) -> tuple[Batch, Batch]:
+    """The target's inputs, and the `wanted` variables of the model with all the later ones."""
+    target, count = sampler.target, len(points)
+    random = sampler.random(count)
+    inputs = target.batch(points, sampler.settings)
+    later = {x for choice in target.later for x in choice.variables}
+    sampled = [x for x in dict.fromkeys(wanted) if x not in later]
+    if target.summed:
+        used = set(variables_in(map(target.rewrite, sampled)))
+        finite = [x for x in target.summed.variables if x in used]
+        columns = dict(zip(inputs, compute(list(inputs), inputs, count), strict=True))
+        inputs |= target.summed.draw(columns, count, random.generator, finite)
+    known = target.variables(sampled, inputs, count)
+    draw_choices(target.later, known, random)
+    return inputs, known

@@ -1,0 +1,59 @@
+"""Chooses the kernels for a model, by its structure and by how they fare in warm-up."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ppl.inference.mcmc.chains import Plan, Runner, Sampler, Window
+from ppl.inference.mcmc.warmup import warm_up
+from ppl.native.kernels.sweep import SLICE
+from ppl.posterior.diagnostics import assess
+
+_CHEAP_SWEEP = 3e4
+_BINDING = 0.03  # The share of proposals that a constraint must stop to shape the posterior.
+_MIXES = 0.02  # Effective draws for each sweep.
+_STRUGGLING = 0.2  # The share of trajectories that are as long as they may be.
+_TINY_STEP = 0.02
+
+
+def tuned_chains(sampler: Sampler, method: str, count: int) -> list[Runner]:
+    target = sampler.target
+    sweep = Plan(nuts=0, swept=0)
+    if method == "gibbs":
+        return warm_up(sampler, sweep._replace(real_move=SLICE), count)[0]
+    if method == "mh" or not target.reals:
+        return warm_up(sampler, sweep, count)[0]
+
+    # Gradients know nothing of a hard constraint, so where one binds, plain steps do better.
+    if method == "mcmc" and target.has_walls and _is_sweep_cheap(sampler, sweep):
+        runners, window = warm_up(sampler, sweep, count)
+        walls = sum(runner.chain.walls for runner in runners)
+        if walls > _BINDING * sum(runner.chain.proposals for runner in runners) and _mixes(window):
+            return runners
+
+    runners, window = warm_up(sampler, Plan(nuts=target.reals, swept=target.reals), count)
+    if target.smooth == target.reals or sampler.session.stopping:
+        return runners
+    transitions = window.log_densities.size
+    if sum(runner.nuts.collisions for runner in runners) > _BINDING * transitions:
+        moved = target.reals
+    elif any(runner.nuts.step < _TINY_STEP for runner in runners) or (
+        sum(runner.nuts.saturations for runner in runners) > _STRUGGLING * transitions
+    ):
+        moved = target.smooth or target.reals
+    else:
+        return runners
+    # The density has walls or steps: sweep the coordinates that meet them.
+    plan = Plan(nuts=moved, swept=target.smooth)
+    if moved > target.smooth:
+        plan = plan._replace(acceptance=0.6, max_depth=5)
+    return warm_up(sampler, plan, count)[0]
+
+
+def _is_sweep_cheap(sampler: Sampler, plan: Plan) -> bool:
+    return sampler.layout(plan).cost <= max(_CHEAP_SWEEP, 10 * sampler.gradient_cost)
+
+
+def _mixes(window: Window) -> bool:
+    ess = assess(window.states.transpose(2, 0, 1)).ess
+    return bool(np.all(np.isnan(ess) | (ess > _MIXES * window.log_densities.size)))

@@ -1,0 +1,126 @@
+"""Judges the chains: their results, their latent choices, their log density and their steps."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ppl.graph.evaluate import Array
+from ppl.graph.model import Choice
+from ppl.inference.mcmc.chains import Runner, Sampler, Window
+from ppl.inference.mcmc.executions import draws_at
+from ppl.posterior.answers import Draws
+from ppl.posterior.diagnostics import Mixing, assess_each, verdict
+
+_JUDGED_DRAWS = 8000  # Longer chains are thinned to about this, which can only lower their ESS.
+_JUDGED_LATENTS = 24  # Those that look worst at a glance.
+_FEWEST_DRAWS = 8
+_DIVERGENT = 0.005  # The share of transitions past which the answer may be biased.
+_RUNAWAY = 1e12
+
+
+class Review(NamedTuple):
+    draws: Draws
+    log_densities: Array
+    problems: list[str]
+    needs_more: bool  # Whether more draws might help.
+    worst_rhat: float
+
+
+def review(sampler: Sampler, runners: list[Runner], window: Window, chains: list[int]) -> Review:
+    """`chains` says how many of each chain's draws to keep."""
+    draws = draws_at(sampler, _joined(window.states, chains), chains=chains)
+    length = window.states.shape[1]
+    step = max(1, length * len(chains) // _JUDGED_DRAWS)
+    states = window.states[:, ::step]
+    mixing: dict[str, Mixing] = {}
+    if length < _FEWEST_DRAWS:
+        problems = [f"{length} draws in a chain are too few to check"]
+    else:
+        latents = _worst_latents(sampler, states) | {"log density": window.log_densities[:, ::step]}
+        # A model's table needs the diagnostics of every draw anyway. A script may never show one.
+        judged = draws
+        if step > 1 and sampler.problem.request.options is not None:
+            judged = draws_at(
+                sampler, states.reshape(-1, sampler.size), chains=[states.shape[1]] * len(chains)
+            )
+        mixing = assess_each(_varying(latents)) | judged.table.mixing
+        problems = verdict(mixing, len(chains)) or _frozen(sampler, states)
+    worst = max((found.rhat for found in mixing.values() if found.rhat > 1), default=1.0)
+    needs_more = bool(problems)
+
+    if (share := divergent_share(runners)) > _DIVERGENT:
+        problems.append(f"{share:.1%} of the transitions diverged, so a region may be missing")
+    for part in sampler.target.freed:
+        if not part.distribution.is_proper:
+            place = sampler.target.coordinates.index(part.coordinates[0])
+            reach = abs(part.distribution.support.constrain([states[..., place]])[0][0]).max()
+            if worst > 1.1 or not reach < _RUNAWAY:
+                problems.append(
+                    f"the posterior may be improper: `{_name(part.choice)}` has a flat prior"
+                )
+                break
+    return Review(draws, _joined(window.log_densities, chains), problems, needs_more, worst)
+
+
+def divergent_share(runners: list[Runner]) -> float:
+    """Meeting a constraint is no divergence, if a sweep moves the coordinates that it binds."""
+    plan, target = runners[0].plan, runners[0].sampler.target
+    excused = plan.swept < target.reals or target.has_walls
+    count = sum(r.nuts.divergences - excused * r.nuts.collisions for r in runners)
+    transitions = sum(r.chain.proposals / (1 + r.sweep.blocks) for r in runners)
+    return count / max(1, transitions)
+
+
+def notes_on(sampler: Sampler, runners: list[Runner]) -> list[str]:
+    target, plan, notes = sampler.target, runners[0].plan, []
+    if target.summed:
+        notes.append(f"{len(target.summed.variables):,} finite choices summed out")
+    if plan.nuts and plan.swept < sampler.size:
+        notes.append(f"{sampler.size - plan.swept:,} choices updated one at a time")
+    if runners[0].modes.count > 1:
+        notes.append(f"jumps between {runners[0].modes.count} regions")
+    if divergences := sum(runner.nuts.divergences - runner.nuts.collisions for runner in runners):
+        notes.append(f"{divergences:,} divergent transitions")
+    return notes
+
+
+def _name(choice: Choice) -> str:
+    return choice.name or f"the choice on line {choice.span.line}"
+
+
+def _joined(array: Array, chains: list[int]) -> Array:
+    if min(chains) == array.shape[1]:
+        return array.reshape(-1, *array.shape[2:])
+    return np.concatenate([chain[:length] for chain, length in zip(array, chains, strict=True)])
+
+
+def _worst_latents(sampler: Sampler, states: Array) -> dict[str, Array]:
+    """By how much of their variance, or of their squares', lies between stretches of the chains."""
+    chains, length, size = states.shape
+    places = list(range(size))
+    if size > _JUDGED_LATENTS:
+        pieces = states[:, : length - length % 8].reshape(8 * chains, -1, size)
+        means, variances = pieces.mean(axis=1), pieces.var(axis=1)
+        within = variances.mean(axis=0)
+        badness = means.var(axis=0) / within + variances.var(axis=0) / within**2 / 4
+        places = np.argsort(-np.nan_to_num(badness))[:_JUDGED_LATENTS].tolist()
+    target = sampler.target
+    latents: dict[str, Array] = {}
+    for place in places:
+        name = _name(target.owners[target.coordinates[place]])
+        latents[f"{name} ({place + 1})" if name in latents else name] = states[..., place]
+    return latents
+
+
+def _varying(columns: dict[str, Array]) -> dict[str, Array]:
+    """Less any that differ only by rounding, as a flat log density does."""
+    return {name: x for name, x in columns.items() if np.ptp(x) > 1e-13 * abs(x).max()}
+
+
+def _frozen(sampler: Sampler, states: Array) -> list[str]:
+    target = sampler.target
+    still = (states == states[:, :1]).all(axis=1).any(axis=0)[: target.reals]
+    names = [_name(target.owners[target.coordinates[place]]) for place in np.flatnonzero(still)]
+    return [f"a chain never moved `{names[0]}`"] if names else []
