@@ -24,7 +24,7 @@ _BLOCK = re.compile(
     r"\s*(network|variable|probability)\b\s*([^{}]*)\{([^{}]*(?:\{[^{}]*\}[^{}]*)?)\}"
 )
 _STATES = re.compile(r"\s*type\s+discrete\s*\[\s*(\d{1,9})\s*\]\s*\{([^{}]*)\}\s*;\s*")
-_ENTRY = re.compile(r"\s*(?:\((.*)\)|(table|default)\b)(.*)", re.S)
+_ENTRY = re.compile(r"\s*(?:\(([^\n]*)\)|(table|default)\b)(.*)", re.S)
 _WORD = re.compile(r'"[^"]*"|[^\s"]+')
 
 

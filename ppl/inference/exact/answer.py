@@ -25,7 +25,7 @@ _LONGEST_LIST = 500_000
 
 
 class Query:
-    """Making one only plans it. `run` gives log Z; then, unless that is minus infinity, `answer`."""
+    """Making one only plans it. `run` gives log Z, and if that is finite there is an `answer`."""
 
     def __init__(self, factors: FactorGraph, result: Result) -> None:
         self.factors = factors

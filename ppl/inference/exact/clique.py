@@ -14,6 +14,8 @@ from ppl.numeric import ops
 
 # Subtracting this, in place of minus infinity, keeps a row of zeros from becoming NaN.
 _LOWEST = float(np.finfo(float).min)
+# NumPy adds tables at full speed if this many cells in a row are alike in both.
+_RUN = 1024
 
 
 class Clique:
@@ -39,10 +41,21 @@ class Clique:
         if any(table.dtype == object for table in tables):
             cells = [np.broadcast_to(table, self.shape).ravel().tolist() for table in tables]
             return term_table(list(map(_product, *cells)), self.shape)
+        if len(tables) > 1 and prod(self.shape) > 16 * _RUN:
+            tables = list(map(self._in_long_runs, tables))
         table = tables[0] if tables else np.zeros(())
         for other in tables[1:]:
             table = table + other
         return table if table.shape == self.shape else np.broadcast_to(table, self.shape)
+
+    def _in_long_runs(self, table: Table) -> Table:
+        """The table, repeated along the last axes. NumPy is slow if those broadcast in part."""
+        axis = len(self.shape)
+        while prod(self.shape[axis:]) < _RUN:
+            axis -= 1
+        if table.ndim and prod(table.shape[axis:]) > 1:
+            table = np.broadcast_to(table, table.shape[:axis] + self.shape[axis:])
+        return np.asarray(table, order="C")
 
     def sum_out(self, table: Table) -> Table:
         if table.dtype == object:

@@ -6,6 +6,7 @@ from bisect import bisect_left
 from math import inf
 
 from ppl.errors import Error
+from ppl.graph.bounds import fold
 from ppl.graph.model import Check, Evidence, Model
 from ppl.inference.exact import backward
 from ppl.inference.exact.elimination import Elimination
@@ -20,11 +21,12 @@ def failing_choices(model: Model) -> dict[Node, float] | None:
     Such executions are those of another model, in which nothing counts after a check has failed,
     and in which one must fail.
     """
+    doubtful = iter(fold([check.failed for check in model.checks]))
     failed: Term = 0.0
     choices, terms = [], []
     for step in model.steps:
         if isinstance(step, Check):
-            failed = ops.either(failed, step.failed)
+            failed = failed if next(doubtful) == 0.0 else ops.either(failed, step.failed)
         elif isinstance(step, Evidence):
             terms.append(ops.where(failed, 0.0, step.log_weight))
         else:

@@ -50,15 +50,18 @@ class Plan(NamedTuple):
 
 
 def plan(graph: FactorGraph, last: Collection[int] = ()) -> Plan:
-    """The cheaper of two orders that end with the variables in `last`.
+    """The cheapest of a few orders that end with the variables in `last`.
 
     The program's own order is the best on chains and grids, and takes no search.
     """
     best = _follow(graph, sorted(sorted(graph.sizes), key=last.__contains__))
-    if best.cost.cells > _SEARCH_CELLS * len(graph.sizes):
-        order = _min_fill(graph, last, min(best.cost.cells, _HOPELESS))
-        if order is not None:
-            best = min(best, _follow(graph, order), key=lambda each: each.cost.cells)
+    for per_state, worth in ((True, _SEARCH_CELLS), (False, 10 * _SEARCH_CELLS)):
+        if best.cost.cells > worth * len(graph.sizes):
+            order = _min_fill(graph, last, per_state, min(best.cost.cells, _HOPELESS))
+            if order is not None:
+                best = min(best, _follow(graph, order), key=lambda each: each.cost.cells)
+        if best.cost.cells > limits.TABLE.value**2:
+            break
     return best
 
 
@@ -96,12 +99,18 @@ def keeps_rules(graph: FactorGraph, bucket: Bucket) -> bool:
     return graph.cells((bucket.variable, *bucket.separator)) > _DENSE_CELLS
 
 
-def _min_fill(graph: FactorGraph, last: Collection[int], bound: int) -> list[int] | None:
-    """Each time, the variable that adds the lightest links; None if a message passes `bound`."""
+def _min_fill(
+    graph: FactorGraph, last: Collection[int], per_state: bool, bound: int
+) -> list[int] | None:
+    """Each time, the variable that adds the lightest links, in all or for each of its states.
+
+    None if a message would have more cells than `bound`.
+    """
     links = _Links(graph)
 
-    def rank(variable: int) -> tuple[bool, int, int, int]:
-        return variable in last, links.fill[variable], links.bits[variable], variable
+    def rank(variable: int) -> tuple[bool, float, int, int]:
+        fill = links.fill[variable] / (graph.sizes[variable] if per_state else 1)
+        return variable in last, fill, links.bits[variable], variable
 
     ranks = {variable: rank(variable) for variable in graph.sizes}
     heap = list(ranks.values())

@@ -12,17 +12,19 @@ from ppl import limits
 from ppl.inference.exact.factors import Factor, FactorGraph, Table, spread
 
 DAMPING = 0.5
-TOLERANCE = 1e-10
+TOLERANCE = 1e-9
 MOST_ROUNDS = 2_000
 
 # Stands for the logarithm of zero, so that a message can be divided out of a belief.
 _LOG_ZERO = -1e4
+# A message that tends to zero has converged once its logarithm is below this.
+_NEGLIGIBLE = -60.0
 
 
 class Beliefs(NamedTuple):
     marginals: dict[int, Table]
     rounds: int
-    change: float  # The most that a probability in a message moved in the last round.
+    change: float  # The most that a log-probability in a message moved in the last round.
 
 
 def merged_factors(graph: FactorGraph) -> list[Factor]:
@@ -103,7 +105,8 @@ class _Group:
             others = tuple(other for other in axes[:-1] if other != axis)
             summed = _logsumexp(table - incoming[axis], others).reshape(places.shape)
             old, new = self.messages[axis], np.maximum(_normalised(summed), _LOG_ZERO)
-            change = max(change, float(np.abs(np.exp(new) - np.exp(_normalised(old))).max()))
+            moves = np.maximum(new, _NEGLIGIBLE) - np.maximum(_normalised(old), _NEGLIGIBLE)
+            change = max(change, float(np.abs(moves).max()))
             self.messages[axis] = DAMPING * old + (1 - DAMPING) * new
             np.add.at(beliefs, places.ravel(), (self.messages[axis] - old).ravel())
         return change

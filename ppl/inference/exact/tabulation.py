@@ -61,7 +61,7 @@ class Tabulation:
         """
         made = FactorGraph({}, [], [])
         pending = list(wanted)
-        terms = list(terms)
+        terms = self._merged(terms)
         self._survey([*terms, *self._densities.values()])
         factors: dict[tuple[Node, ...], Table] = {}
 
@@ -161,6 +161,22 @@ class Tabulation:
         # An index that only relabels another is better seen through.
         return len(inputs) > 1 or _cells(inputs) > node.size
 
+    def _merged(self, terms: Iterable[Term]) -> list[Term]:
+        """The terms, with those that look up the same indexes added into one table."""
+        others, alike = [], defaultdict(list)
+        for term in terms:
+            if type(term) is Node and term.kind == "lookup":
+                alike[term.operands, term.data.shape].append(term)
+            else:
+                others.append(term)
+        with np.errstate(invalid="ignore"):
+            return others + [
+                self.graph.lookup(sum(term.data for term in group), indexes)
+                if group[1:]
+                else group[0]
+                for (indexes, _), group in alike.items()
+            ]
+
     def _pieces(self, terms: Iterable[Term]) -> list[tuple[tuple[Node, ...], Term]]:
         """Terms with the same sum and narrow scopes, and those scopes."""
         groups = defaultdict(list)
@@ -169,6 +185,7 @@ class Tabulation:
             term = pending.pop()
             frontier = self.frontier(term)
             is_wide = len(frontier) > 1 and _cells(frontier) > _SMALL_CELLS
+            is_wide = is_wide or not self._inputs.keys().isdisjoint(frontier)
             if is_wide and (parts := summands(self.graph, term, self._breadth)):
                 self._spend(len(parts))
                 pending += reversed(parts)
