@@ -9,7 +9,7 @@ from ppl.errors import Error
 from ppl.inference.problem import Problem
 from ppl.interpreter.execution import INHERITED, Effect, Execution
 from ppl.interpreter.locate import located
-from ppl.interpreter.values import Namespace, Value
+from ppl.interpreter.values import Namespace, Value, is_array
 from ppl.numeric.random import ScalarRandom
 
 # Values that are nothing but their content, so that one execution can take another's.
@@ -33,7 +33,7 @@ class Handler(Execution):
     def __init__(self, problem: Problem, random: ScalarRandom | None) -> None:
         self.problem = problem
         self.effects = problem.effects
-        self.work = 0  # Choices and factors so far, over all executions.
+        self.work = 0  # Choices, factors and observed numbers so far.
         self.muted = False
         self.furthest: tuple[int, TracebackType | None] = (-1, None)
         super().__init__(problem.session, random, problem.parent)
@@ -70,6 +70,12 @@ class Handler(Execution):
         if self.log_weight == -inf:
             raise Impossible
         self.factors += 1
+
+    def observe(self, address: int, distribution: Value, value: Value) -> None:
+        if type(value) not in PLAIN:
+            numbers = getattr(value, "data", value)  # Those of a tensor.
+            self.work += len(numbers) if is_array(numbers) else 0
+        self.factor(address, distribution.log_likelihood(value))
 
     def effect(self, kind: Effect) -> bool:
         if kind == "output" and self.muted:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ppl.inference.handler import Handler
 from ppl.inference.methods import solve_by_sampling, solve_exactly
 from ppl.inference.options import read_call
-from ppl.inference.problem import Problem, Request
+from ppl.inference.problem import Onlooker, Problem, Request, caller_of
 from ppl.inference.remember import Recollection
 from ppl.interpreter.builtins import builtin
 from ppl.interpreter.execution import UNADDRESSED, Execution
@@ -39,6 +39,8 @@ def infer_as_requested(
         if recollection.marginal:
             return recollection.marginal
     problem = Problem(model, execution, request, execution.session.settings.seed)
+    if isinstance(caller := caller_of(execution), Onlooker):
+        caller.inferring(problem)
     if posterior := solve_exactly(problem):
         marginal = _reported(posterior, problem)
         if recollection:

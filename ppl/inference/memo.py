@@ -8,17 +8,19 @@ from typing import Any, NoReturn, TypeVar
 from ppl.inference.handler import QUERY, Handler
 from ppl.inference.problem import Problem, Proxy, caller_of
 from ppl.inference.remember import State, held_by
-from ppl.interpreter.builtins import builtin
+from ppl.interpreter.builtins import builtin, define
 from ppl.interpreter.closures import closure_parts
 from ppl.interpreter.convert import to_string
 from ppl.interpreter.execution import ABSENT, INHERITED, UNADDRESSED, Effect, Execution, recall
 from ppl.interpreter.identity import outcome_key
 from ppl.interpreter.intrinsics import apply, require_function
-from ppl.interpreter.values import Foreign, Value
+from ppl.interpreter.values import Foreign, Namespace, Value
 from ppl.numeric.node import Unstageable
 from ppl.numeric.random import derive_seed
 
 T = TypeVar("T")
+
+define("dp", Namespace("dp"))
 
 
 class Table(Foreign):

@@ -46,7 +46,7 @@ SAMPLERS = {
     "mh": _MARKOV_CHAIN,
     "gibbs": _MARKOV_CHAIN,
     "nuts": _MARKOV_CHAIN,
-    "map": Method("mcmc.trace_chains:best", "mcmc.optimise:run"),
+    "map": Method("mcmc.trace_chains:best", "mcmc.graph:run"),
 }
 METHODS = ("auto", "enumerate", "bp", *SAMPLERS)
 

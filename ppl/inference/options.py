@@ -27,6 +27,7 @@ _KERNELS = {"MH": "mh", "HMC": "nuts", "HMConly": "nuts"}
 _IMPORTANCE = ("default", "ignoreGuide", "autoGuide")
 
 DEFAULT_SAMPLES, AUTO_SAMPLES = 100, 1000
+_MOST_SWEEPS = 20  # Those of PMCMC become one filter with that many times the particles.
 
 # The options that count something, with the least that each may be.
 _COUNTS = {
@@ -87,7 +88,7 @@ def _request(execution: Execution, name: Value, given: dict[str, Value]) -> Requ
     if name == "AIS":
         samples = max(AUTO_SAMPLES, samples or 0)
     elif name == "PMCMC":
-        samples = (samples or DEFAULT_SAMPLES) * options.get("sweeps", 1)
+        samples = (samples or DEFAULT_SAMPLES) * min(options.get("sweeps", 1), _MOST_SWEEPS)
     samples = samples or (AUTO_SAMPLES if method == "auto" else DEFAULT_SAMPLES)
     limits.ARRAY.check(samples, "the number of samples")
     burn, lag, chains = map(options.get, ("burn", "lag", "chains"))

@@ -30,6 +30,13 @@ class Proxy(Execution):
     """Makes one call on behalf of its parent, and is no inference of its own."""
 
 
+class Onlooker(Execution):
+    """The execution of a script that is told of each outermost inference."""
+
+    def inferring(self, problem: Problem) -> None:
+        raise NotImplementedError
+
+
 def caller_of(execution: Execution) -> Execution:
     """The execution itself, or the one that it stands in for."""
     while isinstance(execution, Proxy | Trap) and execution.parent is not None:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ppl.inference.exact import enumeration
 from ppl.inference.handler import FAILED, Handler
+from ppl.inference.particles.guides import draw_weighted, wants_guides
 from ppl.inference.problem import Problem
 from ppl.interpreter.execution import UNADDRESSED
 from ppl.interpreter.values import Value
@@ -38,7 +39,8 @@ class _Watcher(Handler):
             raise _Improper
         self.numbers += distribution.support.count
         self.is_sequential |= self.factors > 0 or "guide" in (options or ())
-        return super().sample(address, distribution, options)
+        self.work += 1
+        return draw_weighted(self, distribution, options)
 
     def factor(self, address: int, score: float) -> None:
         self.has_evidence = True
@@ -49,6 +51,7 @@ def try_out(problem: Problem, runs: int) -> Trial:
     """From up to that many runs; fewer, if they are long."""
     watcher = _Watcher(problem, ScalarRandom(derive_seed(problem.seed, _STREAM)))
     watcher.muted = True
+    watcher.follows_guides = problem.request.method == "smc" and wants_guides(problem)
     count, weights = 0, []
     with suppress(_Improper):
         while count < runs and watcher.work < _MOST_WORK:

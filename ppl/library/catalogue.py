@@ -35,7 +35,7 @@ MODULES: dict[str, str] = {
     "ppl.library.viz": "viz vizPrint",
     "ppl.library.files": "readCSV readJSON json csv",
     "ppl.inference.infer": "Infer",
-    "ppl.inference.memo": "$newMem $memKey $memHas $memGet $memSet $cacheHas $cacheGet query",
+    "ppl.inference.memo": "$newMem $memKey $memHas $memGet $memSet $cacheHas $cacheGet dp query",
     "ppl.inference.particles.guides": "$followsGuides",
     "ppl.library.probability": """sample factor condition observe %observeEqual %define isMissing
         flip uniformDraw Math.random MAP entropy distribution# $mean $values $average

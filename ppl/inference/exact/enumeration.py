@@ -51,6 +51,10 @@ class _Solved(Exception):
     """The graph has given the answer."""
 
 
+class _TooWide(Exception):
+    """Carries a refusal out of the model, so that it is not blamed on the current line."""
+
+
 class _Point:
     """What the branches of one choice share. `share` is each one's part of the whole tree."""
 
@@ -81,6 +85,8 @@ def run(problem: Problem) -> Posterior:
     """The exact answer, or NotEnumerable."""
     try:
         return Enumeration(problem).explore()
+    except _TooWide as refusal:
+        raise refusal.args[0] from None
     except _Solved as solved:
         return solved.args[0]  # type: ignore[no-any-return]
 
@@ -194,7 +200,9 @@ class Enumeration(Handler):
         return None
 
     def observe(self, address: int, distribution: Value, value: Value) -> None:
-        self.factor(address, 0.0 if self.script else distribution.log_likelihood(value))
+        if self.script:
+            return self.factor(address, 0.0)
+        return super().observe(address, distribution, value)
 
     def once(self, address: int, compute: Callable[[int], T]) -> T:
         if self.script:
@@ -247,9 +255,9 @@ class Enumeration(Handler):
             self.too_wide = refusal
 
     def refuse(self, reason: Error) -> None:
-        reason = self.too_wide or reason
-        advice = reason.help if self.too_wide else f"{_SAMPLE_INSTEAD}; {reason.help}"
-        raise NotEnumerable(reason.message, at=reason.at, help=advice)
+        if wide := self.too_wide:
+            raise _TooWide(NotEnumerable(wide.message, at=wide.at, help=wide.help))
+        raise NotEnumerable(reason.message, help=f"{_SAMPLE_INSTEAD}; {reason.help}")
 
     def posterior(self, found: list[list[Value]]) -> Posterior:
         is_whole = not self.agenda

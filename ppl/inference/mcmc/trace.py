@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from math import inf
+from sys import maxsize
 from typing import Any, TypeVar
 
 from ppl.distributions.base import Distribution
@@ -48,9 +49,12 @@ class Choice:
 class Trace:
     """`log_weight` is the sum of the factors, and -inf if `value` is FAILED."""
 
-    __slots__ = ("choices", "factors", "log_weight", "places", "value")
+    __slots__ = ("choices", "factors", "log_weight", "places", "value", "work")
 
-    def __init__(self, choices: list[Choice], value: Value, log_weight: float, factors: int):
+    def __init__(
+        self, choices: list[Choice], value: Value, log_weight: float, factors: int, work: int = 0
+    ) -> None:
+        self.work = work + len(choices) + factors
         self.choices = choices
         self.value = value
         self.log_weight = log_weight
@@ -77,11 +81,15 @@ class _Seed(Distribution):
 
 
 _SEED = _Seed()
-_EMPTY = Trace([], None, 0.0, 0)
+EMPTY = Trace([], None, 0.0, 0)
 
 
 class Stopped(Exception):
     """The execution has reached the factor at which it was to stop."""
+
+
+class TooLong(Exception):
+    """The execution would make more choices than it may."""
 
 
 class Tracer(Handler):
@@ -95,8 +103,9 @@ class Tracer(Handler):
     def __init__(self, problem: Problem, random: ScalarRandom) -> None:
         super().__init__(problem, random)
         self.last_factor = inf  # Where executions stop.
+        self.most_choices = maxsize
         self.is_starting = False  # Whether any value will do for an improper prior.
-        self.prepare([], _EMPTY, NOTHING)
+        self.prepare([], EMPTY, NOTHING)
 
     def prepare(self, given: list[Choice], old: Trace, loose: range) -> None:
         self.choices, self.given, self.place = given, len(given), 0
@@ -106,18 +115,19 @@ class Tracer(Handler):
     def trace(
         self,
         given: list[Choice],
-        old: Trace = _EMPTY,
+        old: Trace = EMPTY,
         loose: range = NOTHING,
         log_ratio: float = 0.0,
     ) -> Trace:
         """A new trace, which takes over the list `given`."""
         self.prepare(given, old, loose)
-        self.log_ratio = log_ratio
+        self.log_ratio, self.work = log_ratio, 0
         try:
             value = self.run(ROOT)
         except Stopped:
             value = UNFINISHED
-        return Trace(given, value, -inf if value is FAILED else self.log_weight, self.factors)
+        log_weight = -inf if value is FAILED else self.log_weight
+        return Trace(given, value, log_weight, self.factors, self.work)
 
     def sample(self, address: int, distribution: Value, options: Value) -> Value:
         if options:
@@ -139,6 +149,8 @@ class Tracer(Handler):
         if place < self.given:
             self.muted = place + 1 < self.given
             return self.choices[place].value
+        if place >= self.most_choices:
+            raise TooLong
         earlier = self.places.get(address)
         old = None if earlier is None else self.old[earlier]
         if (

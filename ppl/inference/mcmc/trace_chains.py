@@ -20,7 +20,7 @@ from ppl.posterior.posterior import Posterior
 
 # Work is counted in choices and factors, and a step costs this much besides.
 STEP_WORK = 4
-BUDGET = 40_000_000  # For a run that goes on until its diagnostics pass.
+BUDGET = 25_000_000  # For a run that goes on until its diagnostics pass.
 POLISH = 60_000  # What `Infer` may add unasked, in warm-up and in thinning, to improve its draws.
 
 FIRST_DRAWS = 1000  # In each chain.
@@ -59,7 +59,7 @@ class Chain:
             if trace is last:
                 repeats[-1] += 1
             else:
-                last, size = trace, len(trace.choices) + trace.factors + STEP_WORK
+                last, size = trace, trace.work + STEP_WORK
                 values.append(trace.value)
                 repeats.append(1)
                 scores.append(trace.log_prior() + trace.log_weight)
@@ -81,7 +81,7 @@ class Run:
         traces = [chain.trace for chain in self.chains]
         numbers = [choice.distribution.support.count for t in traces for choice in t.choices]
         self.sweep = max(1, ceil(sum(numbers) / len(traces)))
-        self.step_work = STEP_WORK + sum(len(t.choices) + t.factors for t in traces) // len(traces)
+        self.step_work = STEP_WORK + sum(t.work for t in traces) // len(traces)
         self.steps = self.accepted = self.work = 0
 
     def affordable(self, work: float) -> int:

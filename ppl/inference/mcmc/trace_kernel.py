@@ -12,7 +12,7 @@ from sys import maxsize
 from ppl.distributions.base import Distribution
 from ppl.distributions.domains import REAL, Integers
 from ppl.errors import Error
-from ppl.inference.mcmc.trace import NOTHING, Choice, Trace, Tracer
+from ppl.inference.mcmc.trace import NOTHING, Choice, TooLong, Trace, Tracer
 from ppl.inference.mcmc.trace_tree import Tree
 from ppl.interpreter.convert import show
 from ppl.interpreter.execution import UNADDRESSED, Execution
@@ -20,6 +20,7 @@ from ppl.interpreter.intrinsics import require_function
 from ppl.interpreter.values import Value
 
 TARGET_ACCEPTANCE = 0.44
+FIRST_REACH = 30.0
 DISCRETE_WALKS = 0.1  # The share of a discrete choice's proposals that ignore its prior.
 
 
@@ -69,6 +70,7 @@ class Kernel:
         self.walks: dict[int, Walk] = {}
         self.narrow, self.wide = Rate(), Rate()
         self.wide_share = 0.1
+        self.reach, self.jumps = FIRST_REACH, 1  # The mean change in length, of those accepted.
         self.walk: Walk | None = None  # The walk that the last proposal took.
         self.accepted = 0
 
@@ -83,6 +85,9 @@ class Kernel:
         accepted = log_ratio >= 0 or self.random.uniform() < exp(log_ratio)
         if self.is_tuning:
             self.learn(accepted)
+            if accepted and (jump := abs(len(new.choices) - len(trace.choices))):
+                self.jumps += 1
+                self.reach += (jump - self.reach) / self.jumps
         self.accepted += accepted
         return new if accepted else trace
 
@@ -114,10 +119,22 @@ class Kernel:
         if not choice:
             drift = old.extra if old.extra and len(old.extra) == 2 else None
             choice = Choice(old.address, family, value, family.score(value), drift)
-        new = self.vary(self.tracer, trace, site, choice, loose)
+        # Executions far longer than this one cost the most and are seldom accepted. A bound on
+        # the change in length reads the same from both ends, so it biases nothing.
+        tracer, count = self.tracer, len(choices)
+        reach = maxsize if self.is_tuning else int(self.reach / (1 - uniform()))
+        tracer.most_choices = count + reach
+        try:
+            new = self.vary(tracer, trace, site, choice, loose)
+        except TooLong:
+            return trace, -inf
+        finally:
+            tracer.most_choices = maxsize
+        if len(new.choices) < count - reach:
+            return trace, -inf
         if stays and _is_same(new, trace):
             return trace, 0.0
-        return new, log_ratio + self.tracer.log_ratio + log(len(choices) / len(new.choices))
+        return new, log_ratio + tracer.log_ratio + log(count / len(new.choices))
 
     def loosen(self, site: int) -> range:
         """Which later places to redraw. It must not depend on the trace, or it could not return."""

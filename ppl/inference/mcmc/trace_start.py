@@ -39,7 +39,7 @@ def _search(tracer: Tracer, trace: Trace) -> Trace:
     """
     kernel, work, steps = Kernel(tracer), 0, 0
     kernel.wide_share = 0.3
-    while work < 4 * limits.ATTEMPTS.value and not tracer.session.stopping:
+    while work < 2 * limits.ATTEMPTS.value and not tracer.session.stopping:
         steps += 1
         if steps == _PROOF_AFTER or not trace.choices:
             refuse_if_impossible(tracer.problem)
@@ -51,7 +51,7 @@ def _search(tracer: Tracer, trace: Trace) -> Trace:
         except Error:
             continue  # The prior would hardly have come this far; the chain will tell if it can.
         new = tracer.trace([]) if steps % 4 == 0 else new
-        work += len(new.choices) + new.factors + 1
+        work += new.work + 1
         if new.log_weight > -inf and new.log_prior() > -inf:
             return new
         if new.factors == trace.factors and steps % 4:

@@ -6,7 +6,7 @@ numbers as that run would, so the tree changes nothing but the time.
 
 from __future__ import annotations
 
-from ppl.inference.mcmc.trace import Choice, Trace, Tracer
+from ppl.inference.mcmc.trace import Choice, TooLong, Trace, Tracer
 
 CAPACITY = 1_500_000  # Choices, summed over the traces held.
 LONGEST = 200
@@ -32,6 +32,8 @@ class Tree:
             if type(point) is Trace:
                 tracer.log_ratio = log_ratio
                 return point
+            if len(given) >= tracer.most_choices:
+                raise TooLong
             earlier = places.get(point.address)
             if (
                 earlier is None
@@ -40,7 +42,7 @@ class Tree:
             ):
                 value = point.distribution.draw(random)
                 if (choice := point.siblings.get(value)) is None:
-                    score = point.distribution.score(value)
+                    score = point.distribution.log_density(value)
                     given.append(Choice(point.address, point.distribution, value, score, None))
             elif (choice := point.siblings.get(kept.value)) is not None:
                 log_ratio += choice.score - kept.score

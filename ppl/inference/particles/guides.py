@@ -7,7 +7,7 @@ from math import inf
 from ppl.distributions.base import Distribution
 from ppl.errors import Error
 from ppl.inference.handler import Handler, Impossible
-from ppl.inference.problem import caller_of
+from ppl.inference.problem import Problem, caller_of
 from ppl.interpreter.builtins import builtin
 from ppl.interpreter.convert import show
 from ppl.interpreter.execution import UNADDRESSED, Execution
@@ -17,6 +17,10 @@ from ppl.interpreter.values import Value, is_function
 @builtin("$followsGuides", effectful=True)
 def follows_guides(execution: Execution, address: int) -> bool:
     return getattr(caller_of(execution), "follows_guides", False)
+
+
+def wants_guides(problem: Problem) -> bool:
+    return bool(problem.option("importance") != "ignoreGuide")
 
 
 class _Guiding(Handler):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ppl import limits
 from ppl.inference.handler import FAILED, Handler
 from ppl.inference.parallel import ROUND, Crew
-from ppl.inference.particles.guides import draw_weighted, guide_of
+from ppl.inference.particles.guides import draw_weighted, guide_of, wants_guides
 from ppl.inference.particles.weights import log_mean, relative_error
 from ppl.inference.problem import Problem
 from ppl.inference.trial import refuse_if_impossible
@@ -181,7 +181,7 @@ def importance(problem: Problem) -> Posterior:
 
     from ppl.posterior.diagnostics import MIN_ESS, judge_weights, pareto_k, weighted_ess
 
-    pile = _Pile(problem, Stream, problem.option("importance") != "ignoreGuide")
+    pile = _Pile(problem, Stream, wants_guides(problem))
     asked = problem.request.samples
     with pile.crew:
         while True:

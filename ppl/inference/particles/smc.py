@@ -29,7 +29,7 @@ from ppl.posterior.posterior import Posterior
 FIRST_PARTICLES = 2000
 WANTED_ESS = 400
 BUDGET = 10_000_000  # In choices and factors, for a run that grows until its diagnostics pass.
-WALKER_COST = 6
+WALKER_COST, MOVE_COST = 6, 10
 _RESCUE_WORK = 1_000_000  # For larger populations, after one has died out.
 
 
@@ -66,7 +66,7 @@ class Population:
         kernel.is_tuning = False
         for _ in range(self.moves):
             traces = list(map(kernel.step, traces))
-        self.work += self.moves * sum(len(each.choices) + each.factors for each in traces)
+        self.work += self.moves * sum(each.work + MOVE_COST for each in traces)
         return traces
 
     def report(self, task: str, done: int, total: int | None) -> None:
@@ -104,7 +104,7 @@ class Population:
             ]
 
     def temper(self, trial: Trial) -> None:
-        affordable = BUDGET / 8 / self.count / trial.work
+        affordable = BUDGET / 8 / self.count / (trial.work + MOVE_COST)
         self.moves = self.moves or ceil(min(3 * trial.choices + 2, affordable))
         self.particles = [self.kernel.tracer.trace([]) for _ in range(self.count)]
         self.work, heat = self.count * trial.work, 0.0

@@ -7,8 +7,8 @@ from math import inf
 from typing import Any, NamedTuple, TypeVar
 
 from ppl.inference.handler import FAILED, Handler, Impossible
-from ppl.inference.mcmc.trace import NOTHING, UNFINISHED, Choice, Stopped, Trace, Tracer
-from ppl.inference.particles.guides import draw_weighted, guide_of
+from ppl.inference.mcmc.trace import EMPTY, NOTHING, UNFINISHED, Choice, Stopped, Tracer
+from ppl.inference.particles.guides import draw_weighted, guide_of, wants_guides
 from ppl.inference.problem import Problem
 from ppl.interpreter.execution import ROOT, UNADDRESSED
 from ppl.interpreter.values import Value
@@ -34,7 +34,6 @@ class Particle(NamedTuple):
 
 
 START = Particle(UNFINISHED, None, None)
-_NO_TRACE = Trace([], None, 0.0, 0)
 
 
 class Stepper(Tracer):
@@ -42,7 +41,7 @@ class Stepper(Tracer):
 
     def __init__(self, problem: Problem, random: ScalarRandom, may_copy: bool) -> None:
         super().__init__(problem, random)
-        self.follows_guides = problem.option("importance") != "ignoreGuide"
+        self.follows_guides = wants_guides(problem)
         self.walker = Walker(self) if may_copy else None
         self.records = not may_copy or any(map(problem.option, ("rejuvSteps", "onlyMAP")))
         self.paused: Paused | None = None
@@ -56,7 +55,7 @@ class Stepper(Tracer):
         )
         self.last_factor, self.paused = factor, None
         if self.records:
-            self.prepare([] if paused else particle.choices(), _NO_TRACE, NOTHING)
+            self.prepare([] if paused else particle.choices(), EMPTY, NOTHING)
         try:
             if walker and paused:
                 self.factors = factor - 1
