@@ -20,6 +20,7 @@ Row = list[str]
 
 _DELIMITERS = "\t;|,"  # The rarer in ordinary text, the more its presence means.
 _SAMPLE = 200  # Rows looked at to find the delimiter and the header.
+_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
 
 def read_rows(path: str) -> list[Row]:
@@ -38,6 +39,9 @@ def read_table(path: str, warn: Callable[[str], None]) -> Record:
     numbers: Sequence[int] = range(start + 2, len(rows) + 1)
     if not all(kept):
         body, numbers = list(compress(body, kept)), list(compress(numbers, kept))
+    if len(body) > 1 and len(header) > 1 and _TOTAL.fullmatch(body[-1][0].strip()):
+        warn(f"row {numbers[-1]} of {path} is a total, and is left out")
+        body, numbers = body[:-1], numbers[:-1]
     width = _check_widths(header, body, numbers, path)
     columns: dict[str, Cells] = {}
     for index, title in enumerate(header[:width]):
@@ -125,12 +129,12 @@ def _header_index(rows: list[Row], path: str) -> int:
     if not sample:
         raise Error(f"{path} is empty")
     width = Counter(_used(row) for _, row in reversed(sample)).most_common(1)[0][0]
-    # A row of labels alone, between two of labels and numbers, heads a table whatever is above.
+    # Labels that stand apart from what is above them, and have numbers below, head the table.
     for (before, _), (index, row), (_, after) in zip(sample, sample[1:8], sample[2:], strict=False):
-        is_apart = index > before + 1 or _used(rows[before]) < _used(row)
+        is_apart = width == 1 or index > before + 1 or _used(rows[before]) < _used(row)
         if _names(row) and _used(row) >= width and is_apart and any(map(is_number, after)):
             return index
-        if _names(rows[before]) and _used(rows[before]) >= width:
+        if _names(rows[before]) and _used(rows[before]) >= width > 1:
             break
     index, row = next(pair for pair in sample if width == 1 or _used(pair[1]) > 1)
     if all(not is_label(cell) for cell in row):

@@ -23,7 +23,7 @@ from ppl.numeric.random import ScalarRandom
 from ppl.syntax.core import Block, Global, Program
 from ppl.syntax.program import is_incomplete
 
-_EVIDENCE = {"observe", "condition", "factor", "%observeEqual"}
+_EVIDENCE = {"observe", "condition", "factor"}
 _OUTPUT = {"print", "display", "console", "viz"}
 
 
@@ -31,7 +31,8 @@ class Entry(NamedTuple):
     source: Source
     binds: frozenset[str]
     uses: frozenset[str]
-    starts_model: bool = False
+    functions: tuple[tuple[str, frozenset[str]], ...]  # Each that it defines, and the words in it.
+    starts_model: bool
     drew: bool = False
 
 
@@ -97,15 +98,16 @@ class Workspace:
         return [entry.source for entry in _model_of(self.entries)]
 
     def last_query(self) -> Source:
-        """The last query, or else one for every name of the model."""
-        names = ", ".join(sorted(_bound(_model_of(self.entries))))
+        """The last query, or else one for every variable of the model."""
+        names = ", ".join(sorted(_bound(e for e in self.entries if e.starts_model or e.drew)))
         return Source("<query>", self.query or f"return {{{names}}};")
 
     def text(self) -> str:
-        """The session as a program."""
-        texts = [entry.source.text.strip() for entry in self.entries]
+        """The session as a program. The model comes last, as it sees the latest definitions."""
+        model = _model_of(self.entries)
+        texts = [e.source.text.strip() for e in sorted(self.entries, key=model.__contains__)]
         lines = [text if text.endswith(";") or "//" in text else text + ";" for text in texts]
-        return "\n".join([*lines, *([self.last_query().text] if self.model() else [])]) + "\n"
+        return "\n".join([*lines, *([self.last_query().text] if model else [])]) + "\n"
 
     def _enter(self, source: Source) -> Value:
         program = runtime.load(source, self.session, keep=True)
@@ -114,10 +116,8 @@ class Workspace:
             return self._ask(
                 Source(source.name, re.sub(".", " ", source.text[:cut]) + source.text[cut:])
             )
-        binds = frozenset(name for statement in program.statements for name in statement.bound)
-        reads = [step.expression for step in program.main.body.steps]  # Of `n`, in `n += 1`.
-        uses = frozenset(program.globals) | {each.name for each in reads if type(each) is Global}
-        entry = Entry(source, binds, uses, program.is_model)
+        entry = _entry(source, program)
+        binds = entry.binds
         before = self.entries, dict(self.session.names), dict(self.session.store)
         value = None
         if not entry.starts_model and entry.uses.isdisjoint(_bound(_model_of(self.entries))):
@@ -168,16 +168,27 @@ class Workspace:
 
     def _gives_evidence(self, uses: frozenset[str]) -> bool:
         """Whether these names lead to evidence, other than through an `Infer` of their own."""
-        pending, seen = [uses], set()
+        functions = {name: words for entry in self.entries for name, words in entry.functions}
+        pending = [uses]
         while pending:
-            uses = pending.pop()
-            if uses & _EVIDENCE and "Infer" not in uses:
-                return True
-            if "Infer" not in uses:
-                defining = [e for e in self.entries if e.binds & uses and e not in seen]
-                seen.update(defining)
-                pending += [entry.uses for entry in defining]
+            words = pending.pop()
+            if "Infer" not in words:
+                if words & _EVIDENCE:
+                    return True
+                pending += [functions.pop(word) for word in words if word in functions]
         return False
+
+
+def _entry(source: Source, program: Program) -> Entry:
+    reads = [step.expression for step in program.main.body.steps]  # Of `n`, in `n += 1`.
+    uses = frozenset(program.globals) | {each.name for each in reads if type(each) is Global}
+    texts = {name: each.span.text for each in program.statements for name in each.bound}
+    functions = tuple(
+        (name, frozenset(re.findall(r"[\w$]+", text)))
+        for name, text in texts.items()
+        if re.search(r"\bfunction\b|=>", text)
+    )
+    return Entry(source, frozenset(texts), uses, functions, program.is_model)
 
 
 def _bound(entries: Iterable[Entry]) -> set[str]:
