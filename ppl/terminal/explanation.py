@@ -7,7 +7,6 @@ from typing import TextIO
 
 from ppl import runtime
 from ppl.errors import Error, Span
-from ppl.files.access import suffix
 from ppl.inference.exact.factors import count_text
 from ppl.inference.explain import Explanation, States, Structure, explain, explain_script, steps
 from ppl.interpreter.session import Host
@@ -33,7 +32,7 @@ def _show_plan(job: Job, output: TextIO) -> None:
         output.write(("\n" if shown else "") + _explanation(explanation, output))
         shown.append(explanation)
 
-    if suffix(job.source.name) == ".bif":
+    if job.is_network:
         from ppl.inference.network import Question
 
         question = Question(job.source, job.options.given, job.options.query)
@@ -63,7 +62,7 @@ def _explanation(explanation: Explanation, output: TextIO) -> str:
         lines.append(f"graph:        none, so the interpreter runs it: {obstacle.reason}")
         if obstacle.at:
             lines.append(f"              {obstacle.at}: {_quote(obstacle.at)}")
-    lines.append(f"method:       {method}, because {reason}")
+    lines.append(f"method:       {method}, because {reason}".replace("\n", "\n              "))
     return heading + "".join(inert(line) + "\n" for line in lines)
 
 
@@ -101,9 +100,7 @@ def _sheet(title: str, headers: list[str], rows: list[list[str]], places: int) -
 
 
 def _show_steps(job: Job, output: TextIO) -> None:
-    if suffix(job.source.name) == ".bif" or not runtime.is_model(
-        program := job.program(), job.session
-    ):
+    if job.is_network or not runtime.is_model(program := job.program(), job.session):
         raise Error("`--steps` is for a program that is a model", help="add a top-level `return`")
     for states in steps(program, job.session):
         output.write(draw([_states(states)], output))

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.special import logsumexp
 
 from ppl.errors import Error
 
@@ -52,6 +53,18 @@ def test_a_factor_of_a_long_sum_is_taken_apart(evaluate, coupling):
     assert posterior.log_evidence == pytest.approx(np.log(np.cosh(couplings)).sum(), abs=1e-9)
 
 
+def test_a_change_point_with_two_unknown_rates(evaluate):
+    posterior = evaluate("""
+        const at = randomInteger(120), [a, b] = repeat(2, () => 1 + randomInteger(9));
+        mapN((t) => observe(Poisson(t < at ? a : b), t < 70 ? t % 5 : t % 9), 120);
+        return at""").posterior
+    times = np.arange(120)
+    scores = stats.poisson.logpmf(np.where(times < 70, times % 5, times % 9), np.c_[1:10])
+    before = scores.cumsum(1) - scores
+    weights = logsumexp(before, 0) + logsumexp(scores.sum(1, keepdims=True) - before, 0)
+    assert posterior.answer.score(70.0) == pytest.approx(weights[70] - logsumexp(weights))
+
+
 def test_a_probability_below_the_smallest_float_keeps_its_score(evaluate):
     answer = evaluate("return all((x) => x, repeat(400, () => flip(0.01)))").answer
     assert answer.score(True) == pytest.approx(400 * math.log(0.01))
@@ -59,9 +72,11 @@ def test_a_probability_below_the_smallest_float_keeps_its_score(evaluate):
 
 def test_a_joint_too_large_to_list_still_scores_draws_and_has_a_mode(evaluate):
     score, wrong, mode, draws = evaluate(f"""
-        const d = Infer(() => {{ {COINS} condition(coins[0] != coins[1]); return {{coins, n: 1}}; }});
+        const d = Infer(() => {{
+          {COINS} condition(coins[0] != coins[1]); return {{coins, n: 1}}; }});
         const coins = mapN((i) => i % 2 == 0, 40);
-        [d.score({{coins, n: 1}}), d.score({{coins, n: 2}}), MAP(d), repeat(200, () => sample(d))]""")
+        [d.score({{coins, n: 1}}), d.score({{coins, n: 2}}), MAP(d),
+         repeat(200, () => sample(d))]""")
     expected = 20 * math.log(0.7 * 0.8) - math.log(0.7 * 0.8 + 0.3 * 0.2)
     assert (score, wrong) == (pytest.approx(expected), -math.inf)
     assert mode["val"] == {"coins": [i % 2 == 0 for i in range(40)], "n": 1}

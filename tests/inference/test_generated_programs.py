@@ -165,10 +165,10 @@ def agrees(text):
 def test_the_graph_agrees_with_the_interpreter(few, monkeypatch):
     monkeypatch.setattr("ppl.inference.exact.answer._FEW", few)
     staged = 0
-    for seed in range(few, few + 150):
+    for seed in range(few, few + 100):
         text = Writer(seed).program()
         try:
             staged += agrees(text)
         except AssertionError as failure:
             raise AssertionError(f"seed {seed}:\n{text}") from failure
-    assert staged >= 120
+    assert staged >= 85

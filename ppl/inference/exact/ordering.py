@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from heapq import heapify, heappop, heappush
 from math import log2
 from typing import NamedTuple
@@ -16,6 +16,13 @@ _SEARCH_CELLS = 3_000
 _DENSE_CELLS = 512
 # An order is not followed past this many cells, even to say how bad it is.
 _HOPELESS = 2**100
+
+Score = Callable[[int, int, int], float]
+_SCORES: tuple[Score, ...] = (
+    lambda fill, size, bits: fill / size,  # Weighted min-fill, for each state that it removes.
+    lambda fill, size, bits: fill,
+    lambda fill, size, bits: bits if fill else 0,  # The smallest message.
+)
 
 
 class Cost(NamedTuple):
@@ -55,13 +62,14 @@ def plan(graph: FactorGraph, last: Collection[int] = ()) -> Plan:
     The program's own order is the best on chains and grids, and takes no search.
     """
     best = _follow(graph, sorted(sorted(graph.sizes), key=last.__contains__))
-    for per_state, worth in ((True, _SEARCH_CELLS), (False, 10 * _SEARCH_CELLS)):
-        if best.cost.cells > worth * len(graph.sizes):
-            order = _min_fill(graph, last, per_state, min(best.cost.cells, _HOPELESS))
-            if order is not None:
-                best = min(best, _follow(graph, order), key=lambda each: each.cost.cells)
-        if best.cost.cells > limits.TABLE.value**2:
+    bound, worth = _HOPELESS, _SEARCH_CELLS * len(graph.sizes)
+    for score in _SCORES:
+        if best.cost.cells <= worth:
             break
+        if order := _greedy(graph, last, score, min(best.cost.cells, bound)):
+            best = min(best, _follow(graph, order), key=lambda each: each.cost.cells)
+        # The first search has shown how wide it is, and the others seldom gain much.
+        bound, worth = limits.TABLE.value, 10 * _SEARCH_CELLS * len(graph.sizes)
     return best
 
 
@@ -99,18 +107,14 @@ def keeps_rules(graph: FactorGraph, bucket: Bucket) -> bool:
     return graph.cells((bucket.variable, *bucket.separator)) > _DENSE_CELLS
 
 
-def _min_fill(
-    graph: FactorGraph, last: Collection[int], per_state: bool, bound: int
-) -> list[int] | None:
-    """Each time, the variable that adds the lightest links, in all or for each of its states.
+def _greedy(graph: FactorGraph, last: Collection[int], score: Score, bound: int) -> list[int]:
+    """Each time, the variable of least score. No order if a message would pass `bound` cells."""
+    links, most_bits, bound_bits = _Links(graph), _bits(limits.TABLE.value + 1), _bits(bound + 1)
 
-    None if a message would have more cells than `bound`.
-    """
-    links = _Links(graph)
-
-    def rank(variable: int) -> tuple[bool, float, int, int]:
-        fill = links.fill[variable] / (graph.sizes[variable] if per_state else 1)
-        return variable in last, fill, links.bits[variable], variable
+    def rank(variable: int) -> tuple[bool, bool, float, int, int]:
+        bits = links.bits[variable]
+        own = score(links.fill[variable], graph.sizes[variable], bits)
+        return variable in last, bits > most_bits, own, bits, variable
 
     ranks = {variable: rank(variable) for variable in graph.sizes}
     heap = list(ranks.values())
@@ -121,8 +125,8 @@ def _min_fill(
         variable = entry[-1]
         if ranks.get(variable) is not entry:
             continue
-        if links.bits[variable] > _bits(bound):
-            return None
+        if links.bits[variable] > bound_bits:
+            return []
         del ranks[variable]
         order.append(variable)
         for changed in links.eliminate(variable):
