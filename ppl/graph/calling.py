@@ -185,6 +185,8 @@ def _apply(
 def _draw(path: Path, distribution: Value, options: Value) -> Value:
     distribution = path.narrowed(distribution)
     require_valid(path, distribution)
+    if path.chooser:
+        return path.chooser(distribution, options)
     return draw(path, distribution, options if isinstance(options, dict) else None)
 
 

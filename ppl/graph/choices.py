@@ -67,7 +67,7 @@ def draw(path: Path, distribution: Value, options: Value) -> Value:
         return _finite_choice(path, index, alternatives, options)
     if path.script is not None:
         raise Unstageable("a nested `Infer` makes a choice that cannot be enumerated")
-    merged = distribution if index is None else _one_family(path, index, alternatives)
+    merged = distribution if index is None else one_family(path, index, alternatives)
     return _numeric_choice(path, merged, options)
 
 
@@ -168,7 +168,7 @@ def _structure(value: Value) -> object:
     return (outcome_key(value), None) if is_container(value) else sameness(value)
 
 
-def _one_family(path: Path, index: Node, alternatives: Sequence[Value]) -> Value:
+def one_family(path: Path, index: Node, alternatives: Sequence[Value]) -> Value:
     """One value whose numbers are those of the alternative at the index."""
     first = alternatives[0]
     if all(sameness(each) == sameness(first) for each in alternatives):
@@ -181,7 +181,7 @@ def _one_family(path: Path, index: Node, alternatives: Sequence[Value]) -> Value
     is_alike = len({(type(each), len(p)) for each, p in zip(alternatives, parts, strict=True)}) == 1
     if not is_alike or not (is_container(first) or isinstance(first, Foreign)):
         raise Unstageable("the family of this distribution is random")
-    return with_parts(first, [_one_family(path, index, each) for each in zip(*parts, strict=True)])
+    return with_parts(first, [one_family(path, index, each) for each in zip(*parts, strict=True)])
 
 
 def _numeric_choice(path: Path, distribution: Distribution, options: Value) -> Value:

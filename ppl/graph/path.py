@@ -63,6 +63,7 @@ class Path(Execution):
         self.picks: list[tuple[int, int]] = []
         self.has_uncertain_fields = False  # Whether some branch alone added to the store.
         self.origin = origin
+        self.chooser: Callable[[Value, Value], Value] | None = None  # If not a new variable.
         self.where: Callable[[], tuple[Step | None, Site]] = lambda: (None, Site(None, 0, None))
 
     def effect(self, kind: Effect) -> bool:

@@ -242,7 +242,7 @@ class Stager(Walker):
                     if (known := self.at_once(builtin.value, given, site)) is not NotImplemented:
                         return known
             return nested.enumerated(
-                self.path, given, lambda path, model: Stager(path).value_of(model, (), site)
+                self.path, given, lambda path, model: type(self)(path).value_of(model, (), site)
             )
 
         return nested.each_outcome(self.path, known_or_symbolic, arguments)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from ppl.inference.handler import Handler
 from ppl.inference.methods import solve_by_sampling, solve_exactly
 from ppl.inference.options import read_call
+from ppl.inference.particles.guides import UNNAMED
 from ppl.inference.problem import Onlooker, Problem, Request, caller_of
 from ppl.inference.remember import Recollection
 from ppl.interpreter.builtins import builtin
@@ -31,6 +32,8 @@ def infer_as_requested(
 ) -> Marginal:
     if isinstance(execution, Handler):
         execution.work += _WORK_OF_A_CALL
+        if address and execution.follows_guides:
+            execution.memo[UNNAMED] = address, 0
     options = request.options or {}
     recollection = None
     if request.method in ("auto", "enumerate"):

@@ -46,6 +46,8 @@ SAMPLERS = {
     "mh": _MARKOV_CHAIN,
     "gibbs": _MARKOV_CHAIN,
     "nuts": _MARKOV_CHAIN,
+    "vi": Method("variational.optimise:run_untuned", "variational.gaussian:run"),
+    "optimize": Method("variational.optimise:run"),
     "map": Method("mcmc.trace_chains:best", "mcmc.graph:run"),
 }
 METHODS = ("auto", "enumerate", "bp", *SAMPLERS)
@@ -96,7 +98,7 @@ def _is_worth_a_graph(problem: Problem) -> bool:
     request = problem.request
     if problem.obstacle or problem.option("onlyMAP"):
         return False
-    if request.samples is None or request.options is None:
+    if request.samples is None or request.options is None or request.method == "vi":
         return True
     from ppl.inference.trial import try_out
 

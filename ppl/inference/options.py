@@ -20,7 +20,6 @@ ALIASES = {
     "PMCMC": "smc",
     "asyncPF": "smc",
     "AIS": "smc",
-    "optimize": "vi",
 }
 _BY_LOWER_CASE = {name.lower(): ALIASES.get(name, name) for name in (*METHODS, *ALIASES)}
 _KERNELS = {"MH": "mh", "HMC": "nuts", "HMConly": "nuts"}
@@ -39,7 +38,7 @@ _OTHERS = """method model strategy maxScore incremental kernel rejuvKernel final
     maxEnumTreeSize dontAdapt debuglevel doFullRerun cacheMinHitRate cacheFuseLength verboseLag
     cacheIterFuseLength optMethod estimator weightDecay clip checkGradients showGradNorm onFinish
     logProgress logProgressFilename logProgressThrottle checkpointParams checkpointParamsFilename
-    checkpointParamsThrottle $fixed"""
+    checkpointParamsThrottle onStep family $fixed"""
 KNOWN = frozenset([*_COUNTS, *_OTHERS.split()])
 
 _BARE = {"auto": Request("auto", AUTO_SAMPLES, options={})}
@@ -89,7 +88,7 @@ def _request(execution: Execution, name: Value, given: dict[str, Value]) -> Requ
         samples = max(AUTO_SAMPLES, samples or 0)
     elif name == "PMCMC":
         samples = (samples or DEFAULT_SAMPLES) * min(options.get("sweeps", 1), _MOST_SWEEPS)
-    samples = samples or (AUTO_SAMPLES if method == "auto" else DEFAULT_SAMPLES)
+    samples = samples or (AUTO_SAMPLES if method in ("auto", "vi") else DEFAULT_SAMPLES)
     limits.ARRAY.check(samples, "the number of samples")
     burn, lag, chains = map(options.get, ("burn", "lag", "chains"))
     return Request(method, samples, burn, lag, chains, options)
@@ -116,6 +115,7 @@ def _checked(key: str, value: Value) -> Value:
 _CHOICES = {
     "strategy": tuple(STRATEGIES),
     "importance": _IMPORTANCE,
+    "family": ("meanField", "fullRank"),
     "kernel": tuple(_KERNELS),
     "rejuvKernel": tuple(_KERNELS),
 }

@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 from ppl.inference.exact import enumeration
 from ppl.inference.handler import FAILED, Handler
-from ppl.inference.particles.guides import draw_weighted, wants_guides
+from ppl.inference.particles.guides import draw_weighted, first_address, wants_guides
 from ppl.inference.problem import Problem
-from ppl.interpreter.execution import UNADDRESSED
 from ppl.interpreter.values import Value
 from ppl.numeric.random import ScalarRandom, derive_seed
 
@@ -40,7 +39,7 @@ class _Watcher(Handler):
         self.numbers += distribution.support.count
         self.is_sequential |= self.factors > 0 or "guide" in (options or ())
         self.work += 1
-        return draw_weighted(self, distribution, options)
+        return draw_weighted(self, address, distribution, options)
 
     def factor(self, address: int, score: float) -> None:
         self.has_evidence = True
@@ -56,7 +55,7 @@ def try_out(problem: Problem, runs: int) -> Trial:
     with suppress(_Improper):
         while count < runs and watcher.work < _MOST_WORK:
             count += 1
-            if watcher.run(UNADDRESSED) is not FAILED:
+            if watcher.run(first_address(problem)) is not FAILED:
                 weights.append(watcher.log_weight)
     # A weight above one may be the first sign of far greater ones.
     kept = sum(map(exp, weights)) if max(weights, default=1.0) <= 0 else 0.0

@@ -37,6 +37,9 @@ MODULES: dict[str, str] = {
     "ppl.inference.infer": "Infer",
     "ppl.inference.memo": "$newMem $memKey $memHas $memGet $memSet $cacheHas $cacheGet dp query",
     "ppl.inference.particles.guides": "$followsGuides",
+    "ppl.inference.variational.optimise": "Optimize",
+    "ppl.inference.variational.parameters": """param getParams setParams getParamsId setParamsId
+        setFreshParamsId""",
     "ppl.library.probability": """sample factor condition observe %observeEqual %define isMissing
         flip uniformDraw Math.random MAP entropy distribution# $mean $values $average
         $swapInfinities dists""",

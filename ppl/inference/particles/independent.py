@@ -8,11 +8,16 @@ from typing import NamedTuple
 from ppl import limits
 from ppl.inference.handler import FAILED, Handler
 from ppl.inference.parallel import ROUND, Crew
-from ppl.inference.particles.guides import draw_weighted, guide_of, wants_guides
+from ppl.inference.particles.guides import (
+    draw_weighted,
+    first_address,
+    guide_of,
+    wants_defaults,
+    wants_guides,
+)
 from ppl.inference.particles.weights import log_mean, relative_error
 from ppl.inference.problem import Problem
 from ppl.inference.trial import refuse_if_impossible
-from ppl.interpreter.execution import UNADDRESSED
 from ppl.interpreter.values import Value
 from ppl.numeric.random import ScalarRandom, derive_seed
 from ppl.posterior.answers import Draws
@@ -42,6 +47,7 @@ class Stream(Handler):
     def __init__(self, problem: Problem, number: int) -> None:
         super().__init__(problem, ScalarRandom(derive_seed(problem.seed, number)))
         self.number = number
+        self.root, self.guides_all = first_address(problem), wants_defaults(problem)
         self.is_scoring = bool(problem.option("onlyMAP"))
         self.log_prior = 0.0
 
@@ -49,7 +55,7 @@ class Stream(Handler):
         values, marks, scores, top, self.work = [], [], [], -inf, 0
         for _ in range(counts[self.number]):
             self.log_prior = 0.0
-            value = self.run(UNADDRESSED)
+            value = self.run(self.root)
             if value is not FAILED:
                 top = max(top, self.log_weight)
                 if (mark := self.mark()) > least:
@@ -63,18 +69,23 @@ class Stream(Handler):
 
     def sample(self, address: int, distribution: Value, options: Value) -> Value:
         self.work += 1
-        value = self.guided(distribution, options) if options else distribution.draw(self.random)
+        if options or self.guides_all:
+            distribution, value = self.guided(address, distribution, options)
+        else:
+            value = distribution.draw(self.random)
         if self.is_scoring:
             self.log_prior += distribution.score(value)
         return value
 
-    def guided(self, distribution: Value, options: Value) -> Value:
-        return draw_weighted(self, distribution, options)
+    def guided(self, address: int, prior: Value, options: Value) -> tuple[Value, Value]:
+        """The distribution that scores the choice, and its value."""
+        return prior, draw_weighted(self, address, prior, options)
 
 
 class _Forward(Stream):
-    def guided(self, distribution: Value, options: Value) -> Value:
-        return (guide_of(self, options) or distribution).draw(self.random)
+    def guided(self, address: int, prior: Value, options: Value) -> tuple[Value, Value]:
+        guide = guide_of(self, address, prior, options) or prior
+        return guide, guide.draw(self.random)
 
     def factor(self, address: int, score: float) -> None:
         self.work += 1

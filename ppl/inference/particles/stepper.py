@@ -8,9 +8,15 @@ from typing import Any, NamedTuple, TypeVar
 
 from ppl.inference.handler import FAILED, Handler, Impossible
 from ppl.inference.mcmc.trace import EMPTY, NOTHING, UNFINISHED, Choice, Stopped, Tracer
-from ppl.inference.particles.guides import draw_weighted, guide_of, wants_guides
+from ppl.inference.particles.guides import (
+    draw_weighted,
+    first_address,
+    guide_of,
+    wants_defaults,
+    wants_guides,
+)
 from ppl.inference.problem import Problem
-from ppl.interpreter.execution import ROOT, UNADDRESSED
+from ppl.interpreter.execution import ROOT
 from ppl.interpreter.values import Value
 from ppl.interpreter.walk import Paused, Walker
 from ppl.numeric.random import ScalarRandom
@@ -45,14 +51,12 @@ class Stepper(Tracer):
         self.walker = Walker(self) if may_copy else None
         self.records = not may_copy or any(map(problem.option, ("rejuvSteps", "onlyMAP")))
         self.paused: Paused | None = None
+        self.root = ROOT if self.records else first_address(problem)
+        self.guides_all = wants_defaults(problem)
 
     def advance(self, particle: Particle, factor: int) -> Particle:
         """The particle at that factor, its next. `log_weight` is then what it has gained."""
-        walker, paused, address = (
-            self.walker,
-            particle.paused,
-            ROOT if self.records else UNADDRESSED,
-        )
+        walker, paused, address = self.walker, particle.paused, self.root
         self.last_factor, self.paused = factor, None
         if self.records:
             self.prepare([] if paused else particle.choices(), EMPTY, NOTHING)
@@ -76,16 +80,21 @@ class Stepper(Tracer):
 
     def sample(self, address: int, distribution: Value, options: Value) -> Value:
         if not self.records:
+            self.address = address
             return self.draw(distribution, options)
         if options and self.place < self.given:
-            guide_of(self, options)  # For what it writes to the store.
+            guide_of(self, address, distribution, options)  # For what it writes to the store.
         value = super().sample(address, distribution, options)
         self.muted = self.factors + 1 < self.last_factor
         return value
 
+    def choose(self, address: int, distribution: Value, options: Value, extra: Any) -> Value:
+        self.address = address
+        return super().choose(address, distribution, options, extra)
+
     def draw(self, distribution: Value, options: Value) -> Value:
-        if options:
-            return draw_weighted(self, distribution, options)
+        if options or self.guides_all:
+            return draw_weighted(self, self.address, distribution, options)
         return distribution.draw(self.random)
 
     def once(self, address: int, compute: Callable[[int], T]) -> T:

@@ -1,0 +1,1 @@
+"""Variational inference: fitting a family of distributions to a posterior."""
