@@ -19,7 +19,7 @@ from ppl.interpreter.values import Procedure, Value
 from ppl.interpreter.walk import Walker
 from ppl.library import catalogue  # noqa: F401 (importing it defines the built-ins)
 from ppl.numeric.random import ScalarRandom
-from ppl.syntax.core import Block, Program
+from ppl.syntax.core import Program
 from ppl.syntax.program import read_program
 
 T = TypeVar("T")
@@ -33,18 +33,14 @@ def run(
     *,
     required: Sequence[Source] = (),
     constants: Mapping[str, Value] = {},
-    keep: bool = False,
 ) -> Value:
-    """A model's posterior, as a Marginal, or a script's last value.
-
-    With `keep`, a script's top-level names are added to `session.names`.
-    """
+    """A model's posterior, as a Marginal, or a script's last value."""
 
     def task() -> Value:
-        program = load(source, session, required, constants, keep)
+        program = load(source, session, required, constants)
         if is_model(program, session):
             return _infer(program, session)
-        return _run_script(program, session, keep)
+        return Walker(root_execution(session)).evaluate(program.main.body)[0]
 
     return guarded(task)
 
@@ -93,17 +89,6 @@ def problem_of(model: Procedure, root: Execution) -> Problem:
     asked = root.session.settings
     request = Request(asked.method or "auto", asked.samples, asked.burn, asked.lag, asked.chains)
     return Problem(model, root, request, root.random.spawn_seed())
-
-
-def _run_script(program: Program, session: Session, keep: bool) -> Value:
-    body = program.main.body
-    names = {name: atom for each in program.statements for name, atom in each.bound.items() if keep}
-    root = root_execution(session)
-    root.store = session.store
-    block = Block(body.steps, (*body.results, *names.values()))
-    value, *values = Walker(root).evaluate(block)
-    session.names.update(zip(names, values, strict=True))
-    return value
 
 
 class _OpeningMutated(Exception):

@@ -91,7 +91,7 @@ class OpenInterval(Interval):
         # A continuous choice meets a bound only by rounding, which compiled densities see through.
         if type(value) is Node and value.kind == "variable" and not value.size:
             return super().contains(value)
-        return (self.low < value) & (value < self.high)
+        return ops.both(self.low < value, value < self.high)
 
 
 class Integers(Domain):

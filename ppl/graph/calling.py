@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 from math import inf
 from typing import Any
 
@@ -14,12 +15,12 @@ from ppl.graph.contents import KNOWN, Lazy, forced
 from ppl.graph.lifting import across, across_several, cells, lowered, throughout
 from ppl.graph.merging import is_container, is_number
 from ppl.graph.model import Finite
-from ppl.graph.operating import Filtered, fold, is_numeric, truth
+from ppl.graph.operating import Filtered, fold, is_numeric, operate, truth
 from ppl.graph.path import Path
 from ppl.graph.rows import LEAST_ROWS, Mapped, is_column, length_of, over_rows
 from ppl.interpreter.builtins import Builtin, lookup
 from ppl.interpreter.execution import Effect, Execution
-from ppl.interpreter.values import Value, is_array
+from ppl.interpreter.values import Value, is_array, own_keys
 from ppl.numeric import ops
 from ppl.numeric.node import Unstageable
 from ppl.posterior.marginal import Marginal
@@ -285,6 +286,37 @@ def _compress(path: Path, builtin: Builtin, items: Value, tests: Value) -> Value
     return Filtered(path, items, truths)
 
 
+def _extreme(path: Path, builtin: Builtin, *numbers: Value) -> Value:
+    """A pair at a time, as in `fold`."""
+    if len(numbers) <= 2:
+        return NotImplemented
+    return reduce(lambda best, each: call(path, builtin, [best, each]), numbers)
+
+
+def _is_equal(path: Path, builtin: Builtin, left: Value, right: Value) -> Value:
+    """Item by item, so that comparing with the data is a factor for each item."""
+    left, right = forced(left), forced(right)
+    if is_number(left) and is_number(right):
+        are_nan = [operate(path, "!==", [side, side]) for side in (left, right)]
+        return _any_or_all(
+            path, any, operate(path, "===", [left, right]), _any_or_all(path, all, *are_nan)
+        )
+    if is_array(left) and is_array(right) and len(left) == len(right):
+        pairs = list(zip(left, right, strict=True))
+    elif isinstance(left, dict) and isinstance(right, dict) and left.keys() == right.keys():
+        pairs = [(left[key], right[key]) for key in own_keys(left)]
+    else:
+        return NotImplemented
+    same: Value = True
+    for pair in pairs:
+        same = _any_or_all(path, all, same, call(path, builtin, pair))
+    return same
+
+
+def _any_or_all(path: Path, connective: Callable[[Any], bool], *tests: Value) -> Value:
+    return across(path, lambda *each: connective(each), tests)
+
+
 def _dot(path: Path, builtin: Builtin, left: Value, right: Value) -> Value:
     """A long matrix times a vector, a row at a time."""
     is_long = is_array(left) and len(left) >= LEAST_ROWS and is_container(left[0])
@@ -315,6 +347,9 @@ _RULES: dict[str, Callable[..., Value]] = {
     "product": _folding("*", 1.0),
     "$compress": _compress,
     "dot": _dot,
+    "Math.max": _extreme,
+    "Math.min": _extreme,
+    "_.isEqual": _is_equal,
     "distribution#support": _listing,
     "distribution#toJSON": _listing,
     "entropy": _entropy,

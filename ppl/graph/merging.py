@@ -19,6 +19,7 @@ NOTHING = object()  # In place of the value of an option that cannot happen, or 
 _MOST_WHOLE = 64
 _SMALL_TABLE = 4096
 _MOST_PARENTS = 2
+_MOST_NODES = 2_000_000
 
 # One sum over all the rows would tie those choices together, which a loop written out does not.
 _TANGLED = "each row of data picks a different random choice"
@@ -61,10 +62,17 @@ def is_number(value: Value) -> bool:
 
 
 class Merger:
-    def __init__(self) -> None:
+    def __init__(self, budget: int) -> None:
+        self.budget = budget
+        self.price = 1  # What one unit of work now takes from the budget.
         self.graph = Builder()
         self.contents = Contents()
         self.finite_choices = 0
+
+    def spend(self, work: int) -> None:
+        self.budget -= work * self.price
+        if self.budget < 0 or len(self.graph.nodes) > _MOST_NODES:
+            raise Unstageable("the graph would be too large")
 
     def term(self, value: Value) -> Term:
         """A number or boolean, maybe a Finite of them, as a term."""
@@ -107,6 +115,7 @@ class Merger:
             return _filled([options[int(index)]])[0]
         kinds = set(map(type, options))
         if not kinds <= SCALARS:
+            self.spend(1 if index.row is not None else 1 + len(options) // 4)
             options = _filled(options)
             if all(option is options[0] for option in options):
                 return options[0]

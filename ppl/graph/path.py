@@ -22,11 +22,10 @@ from ppl.numeric.node import Node, Term, Unstageable
 from ppl.syntax.core import Step
 
 _DEEPEST_GUARD = 1200
-_MOST_NODES = 2_000_000
 _MOST_ARMS_FOR_ROWS = 64
 
 # Code under many guards costs more of the budget: that is where a blow-up is exponential.
-_FREE_GUARDS, _GUARDED_COST = 6, 15
+_FREE_GUARDS, _GUARDED_COST = 4, 40
 
 
 class Impossible(Exception):
@@ -37,10 +36,9 @@ class Workspace(Merger):
     """What a model's path shares with those of the `Infer` calls inside it."""
 
     def __init__(self, parent: Execution, budget: int) -> None:
-        super().__init__()
+        super().__init__(budget)
         self.row_trap = Trap(parent)  # It owns the memo tables that were made for a row of data.
         self.written_out: Counter[object] = Counter()  # Bodies that failed as loops over data.
-        self.budget = budget
         self.answers: dict[Any, Any] = {}  # Of calls that had no effect.
         self.walked: set[object] = set()
 
@@ -74,10 +72,8 @@ class Path(Execution):
         return super().effect(kind)
 
     def spend(self, work: int) -> None:
-        workspace = self.workspace
-        workspace.budget -= work if self.depth <= _FREE_GUARDS else work * _GUARDED_COST
-        if workspace.budget < 0 or len(self.graph.nodes) > _MOST_NODES:
-            raise Unstageable("the graph would be too large")
+        self.workspace.price = 1 if self.depth <= _FREE_GUARDS else _GUARDED_COST
+        self.workspace.spend(work)
 
     def callers(self) -> Iterator[Step]:
         """The user's steps that are in progress, innermost first."""

@@ -104,4 +104,4 @@ def all_names() -> list[str]:
     while _deferred:
         for load in _deferred.pop(next(iter(_deferred))):
             load()
-    return sorted(name for name in _defined if not name.startswith(("%", "$")))
+    return sorted(name for name in _defined if not name.startswith("%") and "$" not in name)

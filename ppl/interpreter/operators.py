@@ -18,6 +18,7 @@ from ppl.numeric.node import Node, Unstageable
 Binary = Callable[[Value, Value], Value]
 
 _NUMERIC = (float, Node, bool)
+_UNREMARKABLE = frozenset([float, str, bool, type(None), list, dict])
 
 
 def as_term(value: Value) -> Value:
@@ -137,6 +138,8 @@ def _equality(same: Binary, expected: bool) -> Binary:
     def apply(a: Value, b: Value) -> Value:
         if type(a) is str and type(b) is str:
             return (a == b) is expected
+        if type(a) in _UNREMARKABLE and type(b) in _UNREMARKABLE:
+            return same(a, b) is expected
         return general(a, b)
 
     return apply

@@ -58,7 +58,9 @@ def _call(task: Callable[[], T]) -> T:
 
 def _wait(finished: _thread.LockType, worker: int) -> None:
     try:
-        finished.acquire()
+        # A signal that lands just before the wait begins is only seen once the wait times out.
+        while not finished.acquire(timeout=0.2):
+            pass
     except BaseException:
         from ctypes import c_ulong, py_object, pythonapi
 

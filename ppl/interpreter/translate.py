@@ -33,6 +33,7 @@ _ON_FLOATS = {
     "negate": ("-{0}", ""),
 }
 _EQUALITIES = ("==", "===", "!=", "!==")
+_PLAIN_TYPES = frozenset([float, str, bool, type(None), list, dict])
 
 # Python refuses 20 nested loops or 100 indents; a deeper block becomes a function of its own.
 _DEEPEST = 16
@@ -326,6 +327,9 @@ class _Writer:
             return form.format(*written), " and ".join(filter(None, [*tests, proviso])).format(
                 *written
             )
+        if operator in ("===", "!==") and types == {str}:
+            plain = self.constant(_PLAIN_TYPES)
+            return _ON_FLOATS[operator][0].format(*written), f"type({unknown[0]}) in {plain}"
         if operator in _EQUALITIES and types == {str}:
             return _ON_FLOATS[operator][0].format(*written), f"type({unknown[0]}) is str"
         if operator == "!":

@@ -95,7 +95,7 @@ def join(xs: Value, separator: Value = None) -> str:
     return joined(texts, "," if separator is None else to_string(separator))
 
 
-@builtin("array#flat")
+@builtin("array#flat", staging="numeric")
 def _flat(xs: Value, depth: Value = None) -> list[Value]:
     return flattened(xs, integer(depth, 1))
 
@@ -103,6 +103,8 @@ def _flat(xs: Value, depth: Value = None) -> list[Value]:
 @builtin("array#indexOf")
 def _index_of(xs: Value, x: Value, start: Value = None) -> float:
     xs = as_list(xs)
+    if type(x) is str and start is None:
+        return float(xs.index(x)) if x in xs else -1.0
     for place in range(*bounds(len(xs), start, None)):
         if strict_equals(xs[place], x):
             return float(place)
@@ -188,10 +190,16 @@ def _reverse(execution: Any, address: int, xs: Value) -> Value:
 def _fill(
     execution: Any, address: int, xs: Value, x: Value, start: Value = None, stop: Value = None
 ) -> Value:
-    cells = changing(execution, xs)
+    changing(execution, xs)[:] = _filled(xs, x, start, stop)
+    return xs
+
+
+@builtin("array#$filled")
+def _filled(xs: Value, x: Value, start: Value = None, stop: Value = None) -> Value:
+    cells = list(items(xs))
     low, high = bounds(len(cells), start, stop)
     cells[low:high] = [x] * (high - low)
-    return xs
+    return cells
 
 
 @builtin("$overwrite", effectful=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 from importlib import import_module
 
-from ppl.interpreter.builtins import defer
+from ppl.interpreter.builtins import defer, lookup
 from ppl.library import distributions, written
 
 # Each module, and what it defines: global names, namespaces (`Math`) or methods (`string#`).
@@ -50,3 +50,4 @@ for module, names in MODULES.items():
         defer(name, partial(import_module, module))
 distributions.install()
 written.install()
+defer("dp", partial(lookup, "dp.cache"))  # A namespace with all its members in the prelude.

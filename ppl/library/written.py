@@ -22,9 +22,9 @@ def definitions() -> dict[str, tuple[str, str]]:
     found = {}
     for file_name in sorted(os.listdir(_FOLDER)):
         with open(os.path.join(_FOLDER, file_name), encoding="utf-8") as file:
-            parts = re.split(r"(?m)^((?://.*\n)*)(?=const ([\w$]+) )", file.read())
-        for comment, written, statement in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
-            found[written] = comment, statement
+            parts = re.split(r"(?m)^((?://.*\n)*)const ([\w$]+) ", file.read())
+        for comment, written, rest in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
+            found[written] = comment, f"const {written} {rest}"
     return found
 
 

@@ -13,6 +13,11 @@ from ppl.syntax.tree import Node
 
 _UNARY = {"-": "negate", "+": "plus"}
 
+# Changing a value that nothing else holds is no mutation, and need not slow inference down.
+_WITHOUT_MUTATION = {"sort": "toSorted", "reverse": "toReversed", "fill": "$filled"}
+_COPYING_METHODS = {"concat", "filter", "flat", "keys", "map", "range", "slice", "split", "values"}
+_COPYING_FUNCTIONS = {"Array", "filter", "map", "map2", "mapIndexed", "mapN", "repeat"}
+
 
 class Expressions(Steps):
     """Each kind of expression has a method, which writes its steps and gives its value."""
@@ -160,6 +165,10 @@ class Expressions(Steps):
             )
         places = (callee.span, *[argument.span for argument in arguments])
         if (method := callee.member_name()) is not None:
+            if _fills_new_object(callee, arguments):
+                return self.operate("merge", node.span, *self._values(arguments))
+            if _is_new_array(callee.parts[0]):
+                method = _WITHOUT_MUTATION.get(method, method)
             receiver = self.value(callee.parts[0])
             return self.emit(
                 core.Invoke(receiver, method, self._values(arguments), places), node.span
@@ -289,6 +298,28 @@ class Expressions(Steps):
             new = store(self.operate("-", span, old, Constant(-1.0 if operator == "++" else 1.0)))
             return old if gives_old else new
         return store(self.operate(operator, span, old, self.value(operand)))
+
+
+def _is_new_array(node: Node) -> bool:
+    if node.kind != "call":
+        return node.kind in ("array", "constant")
+    callee = node.parts[0]
+    if callee.kind == "name":
+        return not callee.note and callee.parts[0] in _COPYING_FUNCTIONS
+    method = callee.member_name()
+    return method in _COPYING_METHODS or (
+        method in _WITHOUT_MUTATION and _is_new_array(callee.parts[0])
+    )
+
+
+def _fills_new_object(callee: Node, arguments: Sequence[Node]) -> bool:
+    """Whether this is `Object.assign({...}, ...)`, or lodash's form of it."""
+    owner, target = callee.parts[0], arguments[0] if arguments else callee
+    is_builtin = (owner.is_name("Object") or owner.is_name("_")) and not owner.note
+    is_new = target.kind == "object" or (
+        target.kind == "constant" and type(target.parts[0]) is dict
+    )
+    return is_builtin and is_new and callee.member_name() in ("assign", "extend")
 
 
 def _is_one_equation(arguments: Sequence[Node]) -> bool:
