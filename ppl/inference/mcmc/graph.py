@@ -27,6 +27,7 @@ _HOPELESS = 1.3  # An R-hat at which only a small part of the budget is spent.
 
 # A sweep moves less than NUTS, so several go into a draw while that costs next to nothing.
 _WANTED_SWEEPS, _SPARE_WORK = 40_000, 3e7
+_FEWEST_UPDATES = 4
 
 _CAUTIOUS = (0.95, 0.99)  # Acceptance rates to tune for, in turn, if there are divergences.
 _TOLERATED = 0.002  # The share of transitions that may diverge without that.
@@ -72,21 +73,35 @@ def _independent(sampler: Sampler, count: int, total: int) -> Posterior:
 
 
 def _sample(sampler: Sampler, runners: list[Runner], total: int) -> Review:
-    request, session, count = sampler.problem.request, sampler.session, len(runners)
-    lag = request.lag or 0
+    request, lag = sampler.problem.request, sampler.problem.request.lag or 0
+    blocks = batch = runners[0].sweep.blocks
     if not runners[0].plan.nuts:
         lag = max(lag, int(min(_WANTED_SWEEPS, _SPARE_WORK / runners[0].pace) / total) - 1)
-    if request.burn:
-        sampler.run(runners, 1 + request.burn // 100, lag=min(request.burn, 99), task="warming up")
+        if request.options is not None:
+            # To WebPPL a sample is one update, so programs ask for more than they need of sweeps.
+            batch = max(_FEWEST_UPDATES, ceil(blocks * _WANTED_SWEEPS / total / (lag + 1)))
+    while True:
+        for runner in runners:
+            runner.sweep.batch = min(batch, blocks)
+        if request.burn:
+            sampler.run(runners, ceil(request.burn / 100), min(request.burn, 100) - 1, "warming up")
+        outcome = _until_trusted(sampler, runners, total, lag)
+        if batch >= blocks or not outcome.needs_more or sampler.session.stopping:
+            return outcome
+        batch *= 8
 
+
+def _until_trusted(sampler: Sampler, runners: list[Runner], total: int, lag: int) -> Review:
+    """Exactly the `samples` asked for, or else ever more until they pass or the budget is spent."""
+    samples, count = sampler.problem.request.samples, len(runners)
     window = _first_window(sampler, runners, ceil(total / count), lag)
     while True:
         length = window.states.shape[1]
-        wanted = min(total, length * count) if request.samples else length * count
-        outcome = review(sampler, runners, window, _shares(wanted, count))
+        kept = min(total, length * count) if samples else length * count
+        outcome = review(sampler, runners, window, _shares(kept, count))
         work = sum(runner.chain.work for runner in runners)
         budget = _BUDGET / 10 if outcome.worst_rhat > _HOPELESS else _BUDGET
-        if request.samples or session.stopping or not outcome.needs_more or 2 * work > budget:
+        if samples or sampler.session.stopping or not outcome.needs_more or 2 * work > budget:
             return outcome
         if 2 * length * count > min(_MOST_DRAWS, _MOST_NUMBERS / sampler.size):
             window, lag = Window(*(array[:, 1::2] for array in window)), 2 * lag + 1
@@ -96,7 +111,7 @@ def _sample(sampler: Sampler, runners: list[Runner], total: int) -> Review:
 
 def _first_window(sampler: Sampler, runners: list[Runner], length: int, lag: int) -> Window:
     """Draws with the longest steps that seldom diverge."""
-    trial = min(length, _FIRST_DRAWS // len(runners) + 1)
+    trial = ceil(_FIRST_DRAWS / len(runners)) if runners[0].plan.nuts else length
     for acceptance in (*_CAUTIOUS, None):
         for runner in runners:
             runner.clear_counts()

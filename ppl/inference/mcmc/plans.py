@@ -11,7 +11,7 @@ from ppl.posterior.diagnostics import assess
 
 _CHEAP_SWEEP = 3e4
 _BINDING = 0.03  # The share of proposals that a constraint must stop to shape the posterior.
-_MIXES = 0.02  # Effective draws for each sweep.
+_MIXES = 0.03  # Effective draws for each sweep.
 _STRUGGLING = 0.2  # The share of trajectories that are as long as they may be.
 _TINY_STEP = 0.02
 
@@ -35,12 +35,12 @@ def tuned_chains(sampler: Sampler, method: str, count: int) -> list[Runner]:
     if target.smooth == target.reals or sampler.session.stopping:
         return runners
     transitions = window.log_densities.size
-    if sum(runner.nuts.collisions for runner in runners) > _BINDING * transitions:
-        moved = target.reals
-    elif any(runner.nuts.step < _TINY_STEP for runner in runners) or (
+    if any(runner.nuts.step < _TINY_STEP for runner in runners) or (
         sum(runner.nuts.saturations for runner in runners) > _STRUGGLING * transitions
     ):
-        moved = target.smooth or target.reals
+        moved = target.smooth
+    elif sum(runner.nuts.collisions for runner in runners) > _BINDING * transitions:
+        moved = target.reals
     else:
         return runners
     # The density has walls or steps: sweep the coordinates that meet them.
@@ -55,5 +55,7 @@ def _is_sweep_cheap(sampler: Sampler, plan: Plan) -> bool:
 
 
 def _mixes(window: Window) -> bool:
+    """Judged by the slowest tenth of the coordinates, since the very slowest is mostly noise."""
     ess = assess(window.states.transpose(2, 0, 1)).ess
-    return bool(np.all(np.isnan(ess) | (ess > _MIXES * window.log_densities.size)))
+    slow = np.sort(np.nan_to_num(ess, nan=np.inf))[len(ess) // 10]
+    return bool(slow > _MIXES * window.log_densities.size)

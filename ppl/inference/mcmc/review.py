@@ -69,7 +69,7 @@ def divergent_share(runners: list[Runner]) -> float:
     plan, target = runners[0].plan, runners[0].sampler.target
     excused = plan.swept < target.reals or target.has_walls
     count = sum(r.nuts.divergences - excused * r.nuts.collisions for r in runners)
-    transitions = sum(r.chain.proposals / (1 + r.sweep.blocks) for r in runners)
+    transitions = sum(r.chain.proposals / (1 + r.sweep.batch) for r in runners)
     return count / max(1, transitions)
 
 

@@ -21,23 +21,27 @@ _NEAR = 2.0  # Half the width of the box around zero from which some starts are 
 _SUSPICIOUS = 0.05  # The share of the prior's draws that may fail a check by mere rounding.
 _PENALTIES = 2.0 ** np.arange(0, 24)
 _SEARCHERS = 8
+_FEW = 4  # With no more chains than this, none is risked far out.
+_PROBES, _SEARCHABLE, _CHEAP = 4096, 4, 1000  # Draws; for up to so many dimensions, at this cost.
 
 
 def start_chains(sampler: Sampler, plan: Plan, count: int) -> list[Runner]:
     """Raises the program's error, if there is one, or says which statement never held."""
     target = sampler.target
     probe = Runner(sampler, plan, np.zeros(sampler.size))
-    drawn = prior_points(sampler)
+    drawn = _prior_points(sampler, _CANDIDATES)
     near = drawn.copy()
     box = sampler.random(1).generator.uniform(-_NEAR, _NEAR, (len(drawn), target.reals))
     near[:, : target.reals] = box
     # Draws from a vague prior find distant modes, but may take long to arrive at any.
     if not plan.nuts:
         candidates = np.concatenate([drawn, near])
-    elif count > 4:
+    elif count > _FEW:
         candidates = np.stack([near, drawn], axis=1).reshape(-1, sampler.size)
     else:
         candidates = np.concatenate([near, drawn])
+    if count > _FEW and sampler.size <= _SEARCHABLE and sampler.gradient_cost <= _CHEAP:
+        candidates = np.concatenate([_peaks(sampler), candidates])
     if target.checks:
         undefined = drawn[np.isnan([probe.log_density_at(point) for point in drawn])]
         if len(undefined) > _SUSPICIOUS * len(drawn):
@@ -59,9 +63,16 @@ def start_chains(sampler: Sampler, plan: Plan, count: int) -> list[Runner]:
     return [Runner(sampler, plan, points[k % len(points)]) for k in range(count)]
 
 
-def prior_points(sampler: Sampler) -> Array:
+def _peaks(sampler: Sampler) -> Array:
+    """Some of the densest of many draws from the prior. A narrow mode may have a narrow basin."""
+    points, target = _prior_points(sampler, _PROBES), sampler.target
+    (densities,) = compute([target.log_density], target.batch(points, sampler.settings), _PROBES)
+    return points[np.argsort(-densities, kind="stable")[2 ** np.arange(8) - 1]]
+
+
+def _prior_points(sampler: Sampler, count: int) -> Array:
     """Draws from the prior, as coordinates. What it cannot give is drawn from near zero."""
-    target, random = sampler.target, sampler.random(_CANDIDATES)
+    target, random = sampler.target, sampler.random(count)
     coordinates = {id(part.choice): part.coordinates for part in target.freed}
     known: Batch = {}
     free: Batch = {}
@@ -71,11 +82,11 @@ def prior_points(sampler: Sampler) -> Array:
             draw_choices([choice], known, random)
         else:
             known.update((x, _NEAR * (2 * random.uniform() - 1)) for x in own)
-            numbers = compute(distribution.support.constrain(own)[0], known, _CANDIDATES)
+            numbers = compute(distribution.support.constrain(own)[0], known, count)
             known.update(zip(choice.variables, numbers, strict=True))
         if distribution is not None and distribution.is_continuous:
             terms = distribution.support.unconstrain(choice.variables)
-            free.update(zip(own, compute(terms, known, _CANDIDATES), strict=True))
+            free.update(zip(own, compute(terms, known, count), strict=True))
     points = np.transpose([free[x] if x in free else known[x] for x in target.coordinates])
     return np.where(abs(points) < 1e100, points, 0.0)
 

@@ -92,13 +92,13 @@ class Target:
             return self.rewrite(choice.log_density), 0.0
         coordinates = [self.graph.variable() for _ in range(distribution.support.free)]
         self.freed.append(Freed(choice, distribution, coordinates))
-        centred = centre(distribution, coordinates, self._rewrite_if_real) if reshape else None
-        self.centred += [centred] if centred else []
+        centred = centre(distribution, coordinates, self._rewrite_if_real) if reshape else []
+        self.centred += centred
         numbers, log_jacobian = distribution.support.constrain(
-            [centred.value] if centred else coordinates
+            [x.value for x in centred] or coordinates
         )
         self.rewrite.new.update(zip(choice.variables, map(self.rewrite, numbers), strict=True))
-        log_jacobian = self.rewrite(log_jacobian) + (centred.log_jacobian if centred else 0.0)
+        log_jacobian = ops.add_all([self.rewrite(log_jacobian), *(x.log_jacobian for x in centred)])
         return self.rewrite(distribution.log_density(choice.value)), log_jacobian
 
     def _rewrite_if_real(self, term: Term) -> Term | None:
@@ -137,7 +137,7 @@ class Target:
         self.smooth, self.reals = len(reals) - len(rough), len(reals)
         self.coordinates = sorted(reals, key=rough.__contains__)
         self.coordinates += [x for x in self.owners if x not in varying]
-        self.settings = [x for centred in self.centred for x in (centred.weight, centred.offset)]
+        self.settings = [x for centred in self.centred for x in (centred.weight, centred.anchor)]
 
     def _add_checks(self, failures: list[Term]) -> None:
         """The density is NaN where a check fails. Those that it cannot see are `unseen`."""

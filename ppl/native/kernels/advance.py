@@ -9,7 +9,7 @@ import numpy as np
 from ppl.native.kernels.chain import Chain, accepts, copy, uniform
 from ppl.native.kernels.nuts import Nuts, evaluate, transition
 from ppl.native.kernels.record import Floats, Record, rest
-from ppl.native.kernels.sweep import Sweep, refresh, update_all
+from ppl.native.kernels.sweep import Sweep, refresh, update
 
 
 class Modes(Record):
@@ -37,7 +37,7 @@ def advance(chain: Chain, nuts: Nuts, sweep: Sweep, modes: Modes, output: Output
             if sweep.blocks:
                 if nuts.size:
                     refresh(chain, sweep)
-                update_all(chain, sweep)
+                update(chain, sweep)
             if nuts.size:
                 if sweep.blocks:
                     chain.log_density = evaluate(chain, nuts, nuts.gradient)

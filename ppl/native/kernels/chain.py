@@ -55,7 +55,11 @@ def fill_normal(chain: Chain, size: int, target: Floats) -> None:
 
 def accepts(chain: Chain, log_ratio: float) -> bool:
     """The Metropolis test. An infinite density is an overflow, and is refused as NaN is."""
-    return -np.inf < log_ratio < np.inf and (log_ratio >= 0 or log(uniform(chain)) < log_ratio)
+    if not -np.inf < log_ratio < np.inf:
+        return False
+    draw = uniform(chain)
+    # Bounds on the logarithm settle most cases.
+    return draw - 1 < log_ratio or (1 - 1 / draw < log_ratio and log(draw) < log_ratio)
 
 
 def note(chain: Chain, log_density: float) -> None:

@@ -22,6 +22,8 @@ _SLICE_STEPS = 32
 
 class Sweep(Record):
     blocks: int  # Zero turns it off.
+    batch: int  # How many of them an iteration updates,
+    cursor: int  # starting from this one.
     moves: Integers
     members: Integers  # The coordinates of each block.
     member_starts: Integers
@@ -55,9 +57,11 @@ def refresh(chain: Chain, sweep: Sweep) -> float:
     return total
 
 
-def update_all(chain: Chain, sweep: Sweep) -> None:
+def update(chain: Chain, sweep: Sweep) -> None:
     sweep.tuned += chain.tuning
-    for block in range(sweep.blocks):
+    for _ in range(sweep.batch):
+        block = sweep.cursor
+        sweep.cursor = block + 1 if block + 1 < sweep.blocks else 0
         move = sweep.moves[block]
         if move == GIBBS:
             accepted = _gibbs(chain, sweep, block)
