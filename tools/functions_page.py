@@ -25,8 +25,8 @@ and their samplers are in [distributions.md](distributions.md), and the few ways
 differ from their originals are in [webppl.md](webppl.md).
 
 A plain array serves wherever a vector or a matrix does. `T` is also spelt `ad.tensor`, and its
-functions are also methods of tensors. `Math` is also spelt `ad.scalar`, and works element by element
-on arrays.
+functions are also methods of tensors. `Math` is also spelt `ad.scalar`, and works element by
+element on arrays.
 """
 
 # Each section, and a pattern for the modules and prelude files whose entries it holds.

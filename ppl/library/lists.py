@@ -159,6 +159,8 @@ def finite(value: Value) -> float:
 
 @builtin("_.range")
 def number_range(start: Value, stop: Value = None, step: Value = None) -> list[float]:
+    if stop is None and step is None and type(start) is float and start.is_integer() and start > 0:
+        return _up_to(start)
     low, high = (0.0, finite(start)) if stop is None else (finite(start), finite(stop))
     stride = (1.0 if low < high else -1.0) if step is None else finite(step)
     count = array_length(ceil(max(0.0, finite((high - low) / (stride or 1.0)))))

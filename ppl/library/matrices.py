@@ -9,7 +9,6 @@ from itertools import chain
 from typing import Any
 
 from ppl import limits
-from ppl.distributions.correlated import cholesky
 from ppl.distributions.tensor import Tensor, nested, squeezed
 from ppl.errors import Error
 from ppl.interpreter.builtins import builtin
@@ -141,5 +140,7 @@ def _inverse(x: Value) -> Tensor:
 @operation("cholesky")
 def _cholesky(x: Value) -> Tensor:
     """The lower triangular `L` for which `L Lᵀ` is this matrix."""
+    from ppl.distributions.correlated import cholesky
+
     rows = _rows(x, square=True)
     return _from_rows([[*row, *[0.0] * (len(rows) - len(row))] for row in cholesky(rows)])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import chain
 from math import copysign
 from typing import Any
 
@@ -82,7 +83,8 @@ def _zip_object(names: Value, items: Value) -> dict[str, Value]:
 @builtin("extend", staging="structural")
 def _extend(*objects: Value) -> dict[str, Value]:
     """A new object with the fields of all these. Later ones win."""
-    return {key: value for each in objects for key, value in own_entries(each)}
+    pairs = [each.items() if type(each) is dict else own_entries(each) for each in objects]
+    return {key: value for key, value in chain(*pairs) if type(key) is str}
 
 
 @builtin("Object.assign", "_.assign", "_.assignIn", "_.extend", effectful=True)

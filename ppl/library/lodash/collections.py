@@ -11,20 +11,22 @@ from math import nan
 from sys import maxsize
 
 from ppl.interpreter import operators
-from ppl.interpreter.builtins import builtin, builtin_of
+from ppl.interpreter.builtins import Staging, builtin, builtin_of
 from ppl.interpreter.convert import to_string, truthy
 from ppl.interpreter.values import NULL, Value, as_list, is_array
 from ppl.library import arrays, objects
 from ppl.library.arguments import integer, is_nil, is_tensor, items, known
 from ppl.library.arrays import flattened, identity_key
 from ppl.library.lists import number_range
+from ppl.numeric import ops
+from ppl.numeric.node import Node
 
 # As iteratees, these are not given the index, which they would mistake for an option.
 _GUARDED = """ary chunk drop dropRight fill invert parseInt range rangeRight repeat slice split take
     takeRight trim trimEnd trimStart words"""
 
 
-@builtin("$isGuarded")
+@builtin("$isGuarded", staging="structural")
 def _is_guarded(function: Value) -> bool:
     found = builtin_of(function)
     return found is not None and found.name.removeprefix("_.") in _GUARDED.split()
@@ -54,10 +56,10 @@ def _count(value: Value) -> int:
     return max(0, integer(value, 1))
 
 
-def _of_list(name: str, function: Callable[..., Value], structural: bool = True) -> None:
+def _of_list(name: str, function: Callable[..., Value], staging: Staging = "structural") -> None:
     """Defines `_.name(xs, a, b)`, where `function` takes as many of those as it needs."""
     count = function.__code__.co_argcount - 1
-    declare = builtin(f"_.{name}", staging="structural" if structural else "known")
+    declare = builtin(f"_.{name}", staging=staging)
     declare(lambda xs, a=None, b=None: function(listed(xs), *(a, b)[:count]))
 
 
@@ -89,13 +91,13 @@ _of_list("dropRight", lambda xs, n: xs[: max(0, len(xs) - _count(n))])
 _of_list("slice", arrays.part)
 _of_list("chunk", _chunk)
 _of_list("unzip", _unzip)
-_of_list("join", arrays.join, False)
-_of_list("compact", lambda xs: list(filter(truthy, xs)), False)
-_of_list("flatten", lambda xs: flattened(xs, 1), False)
-_of_list("flattenDeep", lambda xs: flattened(xs, maxsize), False)
-_of_list("flattenDepth", lambda xs, depth: flattened(xs, integer(depth, 1)), False)
-_of_list("indexOf", lambda xs, x, start: _index_of(xs, x, start, 1), False)
-_of_list("lastIndexOf", lambda xs, x, start: _index_of(xs, x, start, -1), False)
+_of_list("join", arrays.join, "known")
+_of_list("compact", lambda xs: list(filter(truthy, xs)), "known")
+_of_list("flatten", lambda xs: flattened(xs, 1), "numeric")
+_of_list("flattenDeep", lambda xs: flattened(xs, maxsize), "numeric")
+_of_list("flattenDepth", lambda xs, depth: flattened(xs, integer(depth, 1)), "numeric")
+_of_list("indexOf", lambda xs, x, start: _index_of(xs, x, start, 1), "known")
+_of_list("lastIndexOf", lambda xs, x, start: _index_of(xs, x, start, -1), "known")
 builtin("_.zip", staging="structural")(lambda *groups: _unzip(list(groups)))
 builtin("_.concat", staging="structural")(lambda *parts: flattened(parts, 1))
 builtin("_.castArray", staging="structural")(
@@ -209,8 +211,18 @@ def _extreme(xs: Value, keys: Value, greatest: bool) -> Value:
     return reduce(lambda best, pair: pair if beats(pair[1], best[1]) else best, pairs)[0]
 
 
-_of_list("max", lambda xs: _extreme(xs, xs, True), False)
-_of_list("min", lambda xs: _extreme(xs, xs, False), False)
+def _extreme_number(xs: list[Value], greatest: bool) -> Value:
+    kinds = set(map(type, xs))
+    if Node not in kinds or not kinds <= {Node, float}:
+        return _extreme(xs, xs, greatest)
+    best = ops.maximum if greatest else ops.minimum
+    return reduce(
+        lambda a, b: ops.where(ops.is_nan(a), b, ops.where(ops.is_nan(b), a, best(a, b))), xs
+    )
+
+
+_of_list("max", lambda xs: _extreme_number(xs, True), "numeric")
+_of_list("min", lambda xs: _extreme_number(xs, False), "numeric")
 
 
 @builtin("_.sum", staging="numeric")
