@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import filterfalse
 from math import isfinite
 
 from ppl.interpreter.values import Value
@@ -43,15 +44,17 @@ class Cells:
 
     def __init__(self, texts: Sequence[str]) -> None:
         self.texts = texts
+        self.filled = texts  # Those that are not empty; distinct too, unless they are `numbers`.
         self.numbers = _plain_numbers(texts)
-        self.filled: Sequence[str] = texts
+        if self.numbers is None:
+            self.filled = list(filterfalse(_EMPTY.__contains__, texts))
+            self.numbers = _plain_numbers(self.filled)
         if self.numbers is None:
             self.filled = [text for text in dict.fromkeys(texts) if text.strip() not in _EMPTY]
-        self.is_plain = self.numbers is not None or _plain_numbers(self.filled) is not None
         self.marks = [mark for mark in _NOTATIONS if self._fits(mark)]
 
     def _fits(self, mark: str) -> bool:
-        if self.is_plain and (mark == "." or "." not in "".join(self.filled)):
+        if self.numbers is not None and (mark == "." or "." not in "".join(self.filled)):
             return True
         return all(map(_NOTATIONS[mark].fullmatch, map(str.strip, self.filled)))
 
@@ -72,12 +75,13 @@ class Cells:
     def values(self, mark: str) -> list[Value]:
         """The value of each cell, None if it is empty. `mark` settles an ambiguity."""
         mark = mark if mark in self.marks else "".join(self.marks)
-        if self.numbers is not None:
+        if self.numbers is not None and len(self.numbers) == len(self.texts):
             return self.numbers
+        if self.numbers is not None:
+            numbers = iter(self.numbers)
+            return [None if text in _EMPTY else next(numbers) for text in self.texts]
         meanings: dict[str, Value]
-        if self.is_plain:
-            meanings = {text: float(text) for text in self.filled}
-        elif mark:
+        if mark:
             meanings = {text: float(text.translate(_AS_PYTHON[mark])) for text in self.filled}
         elif all(text.strip().lower() in _BOOLEANS for text in self.filled):
             meanings = {text: _BOOLEANS[text.strip().lower()] for text in self.filled}

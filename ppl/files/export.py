@@ -90,7 +90,8 @@ def marginals_csv(posterior: Posterior) -> str:
     for name, each in posterior.marginals.items():
         points = (each.quantiles or dict.fromkeys(QUANTILES)).values()
         numbers = [each.mean, each.sd, *points, each.mcse, each.ess, each.rhat]
-        rows += [[name, *row, *numbers] for row in each.support or [(None, None)]]
+        listed: Sequence[Sequence[Value]] = each.support or [(None, None)]
+        rows += [[name, *row, *numbers] for row in listed]
     return csv_text(rows)
 
 

@@ -79,8 +79,10 @@ def _output(shown: Sequence[str | Chart]) -> list[str]:
             parts.append("<pre>{}</pre>".format(escape("\n".join(map(str, items)))))
             continue
         for item in items:
-            is_table = isinstance(item, Sheet) and min(item.bars, default=0) >= 0
-            parts.append(_table(item) if is_table else _picture([partial(draw, item)]))
+            if isinstance(item, Sheet) and min(item.bars, default=0) >= 0:
+                parts.append(_table(item))
+            elif not isinstance(item, str):
+                parts.append(_picture([partial(draw, item)]))
     return parts
 
 

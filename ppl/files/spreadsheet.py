@@ -35,7 +35,7 @@ def read_table(path: str, warn: Callable[[str], None]) -> Record:
     header = rows[start]
     body = rows[start + 1 :]
     # In a table of one column, a spreadsheet writes an empty cell as a pair of quotes.
-    kept = list(map(str.strip, map("".join, body)) if len(header) > 1 else map(bool, body))
+    kept = list(map(bool, map(str.strip, map("".join, body)) if len(header) > 1 else body))
     numbers: Sequence[int] = range(start + 2, len(rows) + 1)
     if not all(kept):
         body, numbers = list(compress(body, kept)), list(compress(numbers, kept))
@@ -69,7 +69,7 @@ def read_table(path: str, warn: Callable[[str], None]) -> Record:
         if stray := cells.stray():
             warn(f"{place(name, stray)} is not a number like the rest, so the column is text")
         table[name] = column = Column(cells.values(mark))
-        if cells.numbers is None:
+        if cells.filled is not cells.texts:
             for index in [index for index, value in enumerate(column) if value is None]:
                 column[index] = Missing(path, numbers[index], name)
     return table

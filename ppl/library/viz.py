@@ -38,7 +38,7 @@ class _Subject:
         self.answer: Answer
         if isinstance(value, Distribution):
             self.answer = posterior_of(value, seed=0).answer
-        elif (is_array(value) or is_tensor(value)) and len(items(value)):
+        elif is_array(value) or is_tensor(value):
             self.answer = Draws([item for item in items(value) if type(item) is not Missing])
         else:
             raise expected("a distribution or an array of samples", value)

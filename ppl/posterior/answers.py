@@ -16,10 +16,9 @@ from typing import TYPE_CHECKING, Any
 from ppl import limits
 from ppl.errors import Error
 from ppl.interpreter.identity import outcome_key
-from ppl.interpreter.values import Value
+from ppl.interpreter.values import Value, is_array
 from ppl.numeric import ops
 from ppl.numeric.node import Node, Symbolic, Unstageable
-from ppl.posterior.leaves import leaves
 
 if TYPE_CHECKING:
     from ppl.posterior.columns import Table
@@ -100,7 +99,7 @@ class Outcomes(Answer):
         score = self._scores.get(outcome_key(value))
         if score is not None:
             return score
-        if any(isinstance(leaf, Symbolic) for _, leaf in leaves(value)):
+        if _is_symbolic(value):
             raise Unstageable("the result of `Infer` scores a continuous random value")
         return -inf
 
@@ -233,6 +232,12 @@ class Draws(Answer):
         if weights is None:
             return sum(values, 0.0) / len(values)
         return sum((x * w for x, w in zip(values, weights, strict=True) if w), 0.0) / sum(weights)
+
+
+def _is_symbolic(value: Value) -> bool:
+    if isinstance(value, dict):
+        return any(map(_is_symbolic, value.values()))
+    return any(map(_is_symbolic, value)) if is_array(value) else isinstance(value, Symbolic)
 
 
 def _pick(cumulative: list[float], random: Any) -> int:

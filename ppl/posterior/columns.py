@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
+from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ from ppl.interpreter.values import Value
 from ppl.posterior.answers import Draws, Outcomes
 from ppl.posterior.diagnostics import Floats, Mixing, assess_each
 from ppl.posterior.leaves import WHOLE, leaf_columns
+
+_MOST_ASSESSED = 2_000_000  # More draws are thinned, which can only understate their worth.
 
 
 class Coded(NamedTuple):
@@ -51,7 +54,9 @@ class Table:
     @cached_property
     def mixing(self) -> dict[str, Mixing]:
         """The diagnostics of each column, taken as Markov chains."""
-        return assess_each({name: self.by_chain(_ordinal(c)) for name, c in self.columns.items()})
+        step = ceil(sum(self.chains) / _MOST_ASSESSED)
+        columns = {name: self.by_chain(_ordinal(each)) for name, each in self.columns.items()}
+        return assess_each({name: chains[:, ::step] for name, chains in columns.items()})
 
     def by_chain(self, column: NDArray[Any]) -> NDArray[Any]:
         """The column with shape (chain, draw), cut to the shortest chain."""
@@ -140,7 +145,7 @@ def as_numbers(column: Column) -> Floats | None:
         return column.astype(np.float64, copy=False)
     if not {float, bool}.issuperset(map(type, column.values)):
         return None
-    return np.array(column.values, dtype=np.float64)[column.codes]
+    return np.array(column.values, dtype=np.float64).take(column.codes)
 
 
 def _ordinal(column: Column) -> NDArray[Any]:

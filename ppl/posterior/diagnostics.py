@@ -240,7 +240,8 @@ def _ess(draws: NDArray[Any]) -> Floats:
     following = pairs[np.arange(count), kept.sum(axis=1), 0]
     time = 2 * np.minimum.accumulate(sums, axis=1).sum(axis=1, where=kept) - 1
     time = np.maximum(time + np.maximum(following, 0), 1 / math.log10(chains * length))
-    return chains * length / np.nan_to_num(time, nan=1.0)
+    ess: Floats = chains * length / np.nan_to_num(time, nan=1.0)
+    return ess
 
 
 def _lagged_products(centred: NDArray[Any]) -> NDArray[Any]:

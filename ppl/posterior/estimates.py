@@ -29,7 +29,7 @@ def estimate(draws: Draws) -> dict[str, Summary]:
             numbers = as_numbers(column)
             if draws.chains is not None:
                 rhat, ess, _, mcse = table.mixing[name]
-            elif weights is not None and numbers is not None:
+            elif weights is not None and numbers is not None and summary.mean is not None:
                 errors = np.where(weights > 0, weights * (numbers - summary.mean), 0.0)
                 mcse = sqrt(errors @ errors * worth / ess)
             if mcse is None or numbers is None:
@@ -58,8 +58,9 @@ def _describe(column: Column, weights: Floats | None) -> Summary:
     masses = np.bincount(codes, weights, minlength=len(column.values))
     seen = np.flatnonzero(masses)
     probs = (masses[seen] / masses.sum()).tolist()
-    summary = summary_of(merged([column.values[code] for code in seen], probs))
-    if summary.ranked and not _is_discrete(len(seen), len(codes), summary.ranked.whole):
+    summary = summary_of(merged([column.values[code] for code in seen.tolist()], probs))
+    ranked, count = summary.ranked, round(summary.present * len(codes))
+    if ranked and not _is_discrete(len(ranked.values), count, ranked.whole):
         return summary._replace(support=None)
     return summary
 

@@ -6,9 +6,11 @@ from collections.abc import Container, Sequence
 from itertools import chain
 
 from ppl import limits
+from ppl.errors import Error
 from ppl.interpreter.values import Foreign, Value, entries, is_array, own_keys
 
 WHOLE = "value"  # The name of a result that is itself a scalar.
+_LONGEST_NAME = 50_000
 _SCALARS = {float, bool, str, type(None)}
 
 
@@ -18,6 +20,7 @@ def leaves(value: Value, path: str = "") -> list[tuple[str, Value]]:
     pending = [(path, value)]
     while pending:
         path, item = pending.pop()
+        _check_depth(path)
         inside = children(path, item)
         if inside is None:
             found.append((path or WHOLE, item))
@@ -37,9 +40,15 @@ def children(path: str, value: Value) -> list[tuple[str, Value]] | None:
     return None
 
 
+def _check_depth(path: str) -> None:
+    if len(path) > _LONGEST_NAME:
+        raise Error("the result contains itself, or is nested too deeply to name its parts")
+
+
 def field_name(path: str, key: str, siblings: Container[str]) -> str:
     """A key that reads as a path into a sibling is quoted, so that names stay distinct."""
-    stems = [key[:at] for at, letter in enumerate(key) if letter in ".["]
+    is_plain = "." not in key and "[" not in key
+    stems = [] if is_plain else [key[:at] for at, letter in enumerate(key) if letter in ".["]
     if not key or any(stem in siblings for stem in stems):
         return f"{path}[{key!r}]"
     return f"{path}.{key}" if path else key
@@ -60,6 +69,7 @@ def leaf_columns(values: Sequence[Value]) -> dict[str, Sequence[Value]]:
     pending = [("", values)]
     while pending:
         path, cells = pending.pop()
+        _check_depth(path)
         kinds = set(map(type, cells))
         if kinds <= _SCALARS:
             columns[path or WHOLE] = cells

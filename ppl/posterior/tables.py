@@ -11,13 +11,14 @@ from ppl.posterior.answers import Draws, Factored
 from ppl.posterior.chart import Sheet
 from ppl.posterior.leaves import WHOLE, leaf_columns
 from ppl.posterior.posterior import Posterior
-from ppl.posterior.summary import MOST_JOINT, Ranked, Summary, Support, joint_of
+from ppl.posterior.summary import Ranked, Summary, Support, joint_of
 from ppl.posterior.text import BLOCKS, figure, label, one_line, probability
 
 MOST_VALUES = 25  # Listed for one marginal.
 _MOST_MARGINALS = 120
 _MOST_OF_ONE_ARRAY = 10  # Once there are too many marginals.
 _MOST_JOINT_ROWS = 16
+_MOST_JOINT_LEAVES = 3  # For it to be shown unasked.
 _MOST_JOINT_COLUMNS = 6
 _SPARK_BINS = 10
 
@@ -25,16 +26,20 @@ _SPARK_BINS = 10
 def tables(posterior: Posterior) -> list[Sheet]:
     shown = shortlist(posterior.marginals)
     spread = {name: each for name, each in shown.items() if is_spread(each)}
-    listed = {name: each.support or [] for name, each in shown.items() if name not in spread}
+    # Where results differ in shape, as sentences do, they say more whole than leaf by leaf.
+    ragged = {name for name, each in shown.items() if each.present < 1 and name != WHOLE}
+    joint = None
+    if ragged and not isinstance(posterior.answer, Factored):
+        joint = joint_of(posterior)
+    elif len(shown) != 1 and len(shown) <= _MOST_JOINT_LEAVES:
+        joint = joint_of(posterior, _MOST_JOINT_ROWS)
+    left_out = {*spread, *(ragged if joint else ())}
+    listed = {name: each.support or [] for name, each in shown.items() if name not in left_out}
     sheets = [moments(spread)] if spread else []
     if listed:
         sheets.append(probabilities(listed))
-    if len(shown) != 1 and not spread:
-        # Where results differ in shape, as sentences do, the leaves say little.
-        ragged = any(each.present < 1 for each in shown.values())
-        ragged &= not isinstance(posterior.answer, Factored)
-        if joint := joint_of(posterior, MOST_JOINT if ragged else _MOST_JOINT_ROWS):
-            sheets.append(joint_sheet(joint, _MOST_JOINT_ROWS)._replace(title="joint"))
+    if joint:
+        sheets.append(joint_sheet(joint, MOST_VALUES)._replace(title="joint"))
     return sheets
 
 
@@ -45,7 +50,7 @@ def caption(posterior: Posterior, seed: int) -> list[str]:
     if posterior.exact:
         facts.append("exact")
     elif isinstance(draws, Draws):
-        chains = f" in {len(draws.chains)} chains" if len(draws.chains or ()) > 1 else ""
+        chains = f" in {len(draws.chains)} chains" if draws.chains and draws.chains[1:] else ""
         facts.append(f"{draws.count:,} draw{'s' * (draws.count > 1)}{chains}")
     if posterior.acceptance_rate is not None:
         facts.append(f"acceptance {posterior.acceptance_rate:.2f}")
@@ -64,7 +69,7 @@ def shortlist(marginals: dict[str, Summary]) -> dict[str, Summary]:
     if len(marginals) <= _MOST_MARGINALS:
         return marginals
     counts: Counter[str] = Counter()
-    shown = {}
+    shown: dict[str, Summary] = {}
     for name, summary in marginals.items():
         array = re.sub(r"\[\d+\]", "[]", name)
         counts[array] += 1

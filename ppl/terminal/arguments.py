@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, HelpFormatter, Namespace
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from ppl import __version__
 from ppl.options import METHODS, Options
 
+_LAYOUT = partial(HelpFormatter, width=80)  # Asking the terminal would slow every run.
 _COMMANDS = {
     "run": "run a model, a script or a .bif network",
     "repl": "build a model a line at a time (the default)",
@@ -21,7 +23,9 @@ def parse(arguments: Sequence[str]) -> Namespace:
     arguments = list(arguments)
     if not arguments or (arguments[0][:2] == "--" and arguments[0] not in ("--help", "--version")):
         arguments.insert(0, "repl")
-    parser = ArgumentParser(prog="ppl", description="A probabilistic programming language.")
+    parser = ArgumentParser(
+        "ppl", description="A probabilistic programming language.", formatter_class=_LAYOUT
+    )
     parser.add_argument("--version", action="version", version=f"ppl {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     if arguments[0].endswith((".ppl", ".wppl", ".bif")):
@@ -29,7 +33,10 @@ def parse(arguments: Sequence[str]) -> Namespace:
     # Only the command that was named is described, which saves a millisecond or two.
     for name in arguments[:1] if arguments[0] in _COMMANDS else _COMMANDS:
         purpose = _COMMANDS[name]
-        _describe(commands.add_parser(name, help=purpose, description=purpose), name)
+        _describe(
+            commands.add_parser(name, help=purpose, description=purpose, formatter_class=_LAYOUT),
+            name,
+        )
     return parser.parse_args(arguments)
 
 

@@ -26,7 +26,8 @@ def show_explanation(job: Job, output: TextIO, by_steps: bool) -> None:
 
 
 def _show_plan(job: Job, output: TextIO) -> None:
-    session, shown = job.session, []
+    session = job.session
+    shown: list[Explanation] = []
 
     def report(explanation: Explanation) -> None:
         output.write(("\n" if shown else "") + _explanation(explanation, output))

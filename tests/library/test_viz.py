@@ -27,6 +27,7 @@ CALLS = {
     "viz.bar(['a', 'b', 'c'], [-1, Infinity, 0])": [Sheet],
     "viz.line(['a', 'b'], Vector([1, 1]))": [Plot],
     "viz.line([1, 2, 3], [-1e308, NaN, 1e308])": [Plot],
+    "viz([])": [Sheet],
     "viz.line([], [])": [Sheet],
     "vizPrint({a: Bernoulli(0.3), b: Gaussian(0, 1)})": [Sheet, Histogram],
 }

@@ -7,6 +7,7 @@ import pytest
 from scipy import stats
 
 from ppl.distributions.tensor import Tensor
+from ppl.errors import Error
 from ppl.numeric.random import ScalarRandom
 from ppl.posterior.answers import Draws, Outcomes
 from ppl.posterior.columns import Coded, ColumnDraws
@@ -101,3 +102,16 @@ def test_columns_and_values_give_the_same_summaries():
 def test_extreme_numbers_do_not_overflow():
     xs = np.linspace(-1e300, 1e300, 2001)
     assert summarise(Draws(xs.tolist()))["value"].sd == pytest.approx((xs / 1e300).std() * 1e300)
+
+
+def test_a_rare_continuous_leaf_has_no_support():
+    values = [[]] * 1000 + [[0.1], [0.2], [0.6]]
+    rare = summarise(Draws(values))["[0]"]
+    assert (rare.support, rare.mean, rare.present) == pytest.approx((None, 0.3, 3 / 1003))
+
+
+def test_a_result_that_contains_itself_is_refused():
+    value = []
+    value.append(value)
+    with pytest.raises(Error, match="contains itself"):
+        summarise(Draws([value]))

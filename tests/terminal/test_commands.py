@@ -102,9 +102,9 @@ def test_a_wrong_command_runs_nothing(command, options):
 
 
 def test_an_unreliable_model_is_marked_and_a_script_only_warns(command):
-    status, out, err = command("run - --method mh --samples 40", NARROW)
+    status, out, err = command("run - --method importance --samples 1000", NARROW)
     assert status == 3 and "UNRELIABLE" in out and "warning" in err
-    script = "Infer({method: 'MCMC', kernel: 'MH', samples: 40}, () => {" + NARROW + "})"
+    script = "Infer({method: 'importance', samples: 1000}, () => {" + NARROW + "})"
     status, _, err = command("run -", script)
     assert status == 0 and "warning" in err
 
