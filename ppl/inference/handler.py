@@ -10,6 +10,7 @@ from ppl.inference.problem import Problem
 from ppl.interpreter.execution import INHERITED, Effect, Execution
 from ppl.interpreter.locate import located
 from ppl.interpreter.values import Namespace, Value, is_array
+from ppl.interpreter.walk import Paused, Walker
 from ppl.numeric.random import ScalarRandom
 
 # Values that are nothing but their content, so that one execution can take another's.
@@ -88,11 +89,12 @@ class Handler(Execution):
         error = Error(message, label="no execution got past this", help=advice)
         return located(error.with_traceback(self.furthest[1]))
 
-    def prepare_to_fork(self) -> None:
-        """Move memoised values to layers that forks share, each twice the size of the next."""
+    def pause(self, walker: Walker) -> Paused:
+        """Fork, with memoised values moved to shared layers, each twice the size of the next."""
         layer = self.memo
         if len(layer) > 32:
             while len(layer.get(INHERITED, layer)) <= 2 * len(layer) and INHERITED in layer:
                 below = layer[INHERITED]
                 layer = {**below, **{k: v for k, v in layer.items() if k != INHERITED}}
             self.memo = {INHERITED: layer, **({QUERY: layer[QUERY]} if QUERY in layer else {})}
+        return walker.fork()

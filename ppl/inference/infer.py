@@ -42,6 +42,7 @@ def infer_as_requested(
         if recollection.marginal:
             return recollection.marginal
     problem = Problem(model, execution, request, execution.session.settings.seed)
+    problem.address = address
     if isinstance(caller := caller_of(execution), Onlooker):
         caller.inferring(problem)
     if posterior := solve_exactly(problem):

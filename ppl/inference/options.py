@@ -48,7 +48,7 @@ _BARE["enumerate"] = Request("enumerate", options={})
 def read_call(execution: Execution, first: Value, second: Value) -> tuple[Procedure, Request]:
     """The model and the request of `Infer(first, second)`, as the command line may amend them."""
     given = first if isinstance(first, dict) else {}
-    model = first if is_function(first) else second if second is not None else given.get("model")
+    model: Value = first if is_function(first) else second or given.get("model")
     if not is_function(model):
         raise Error(
             "`Infer` needs a model, which is a function of no arguments",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from ppl.interpreter.execution import Execution
+from ppl.interpreter.execution import ROOT, Execution
 from ppl.interpreter.values import Procedure, Value
 from ppl.interpreter.walk import Trap
 from ppl.numeric.node import Unstageable
@@ -53,6 +53,7 @@ class Problem:
         self.session = parent.session
         self.request = request
         self.seed = seed
+        self.address = ROOT  # That of the call of `Infer`.
         self.obstacle: Unstageable | None = None  # Why there is no graph, once that is known.
         self.effects: set[str] = set()  # Those of its executions on the interpreter, so far.
         self.work = 0  # The choices and factors that an enumeration took.

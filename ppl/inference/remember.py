@@ -140,10 +140,10 @@ def _by_identity(value: Value) -> Hashable:
     if kind is float:
         return value or (copysign(1, value),)
     # An `id` is an int, which could equal a float or a bool.
-    return value if kind is str else (None, id(value))  # type: ignore[no-any-return]
+    return value if kind is str else (None, id(value))
 
 
-def _inside(value: Value) -> tuple[Hashable, Any] | None:
+def _inside(value: Value) -> tuple[Any, Any] | None:
     """What kind of thing a value is, and the values in it; None if it has none to compare."""
     kind = type(value)
     if kind is FunctionType:
@@ -165,7 +165,8 @@ class _Shape:
     def __init__(self, model: Value, manner: Hashable, opens_containers: bool) -> None:
         self.parts: list[Hashable] = [manner]
         self.numbered: list[Value] = []
-        parts, numbers = self.parts, {}
+        parts = self.parts
+        numbers: dict[int, int] = {}
         waiting = [model]
         while waiting and len(parts) + len(waiting) < LARGEST_KEY:
             value = waiting.pop()

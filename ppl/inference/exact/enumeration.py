@@ -33,7 +33,9 @@ WORTH_A_GRAPH = 80_000
 TRUSTED_FORECAST = 100_000  # A forecast made from less work than this refuses nothing.
 AFFORDABLE = 6_000_000  # For `auto`.
 AUTO_BRANCHINGS = 400
-WALKER_SLOWDOWN = 12
+
+# In calls of translated code: what resuming an execution costs, and then each call that it walks.
+RESUMING, WALKING = 60, 8
 
 _SAMPLE_INSTEAD = "sample instead, with the method `mcmc` or `rejection`"
 _RECORDED = -1  # The index of a branch that holds the result of `once`.
@@ -55,10 +57,20 @@ class _TooWide(Exception):
     """Carries a refusal out of the model, so that it is not blamed on the current line."""
 
 
+class _Meter(int):
+    """An address that stands for UNADDRESSED. Every call tests its address, so it counts them."""
+
+    calls = repeated = 0
+
+    def __bool__(self) -> bool:
+        self.calls += 1
+        return False
+
+
 class _Point:
     """What the branches of one choice share. `share` is each one's part of the whole tree."""
 
-    __slots__ = ("depth", "distribution", "factors", "paused", "places", "share")
+    __slots__ = ("depth", "distribution", "factors", "paused", "places", "resumed", "share")
 
     def __init__(self, depth: int, share: float, factors: int, distribution: Value) -> None:
         self.depth = depth
@@ -66,11 +78,12 @@ class _Point:
         self.factors = factors
         self.distribution = distribution
         self.paused: Paused | None = None
+        self.resumed = distribution  # The distribution as the paused execution has it.
         self.places: dict[int, int] | None = None
 
     def own(self, distribution: Value, value: Value, index: int) -> Value:
         """This outcome as a later run must see it: its own object, since `==` is identity."""
-        if distribution is self.distribution:
+        if distribution is self.distribution or type(value) in PLAIN:
             return value
         if not isinstance(distribution, Listed):
             return distribution.outcomes()[index][0]
@@ -102,10 +115,11 @@ class Enumeration(Handler):
         self.branch = _ROOT
         self.script: list[Branch] = []  # The choices to repeat, last first.
         self.walker: Walker | None = None
-        self.may_copy, self.should_copy = True, False
+        self.meter: _Meter | None = None
+        self.next_metering: float = 3
         self.may_stage = self.most == inf
         self.too_wide: Error | None = None
-        self.executions = self.repeated = 0
+        self.executions = 0
         self.covered = 0.0  # The share of the tree explored since the last review.
         self.reviewed = 0, 0
         self.next_review = FIRST_REVIEW
@@ -132,8 +146,6 @@ class Enumeration(Handler):
 
     def follow(self) -> Value:
         """Run from the current branch to the end of an execution."""
-        if self.should_copy and self.may_copy and self.walker is None:
-            self.walker = Walker(self)
         branch, walker = self.branch, self.walker
         paused = branch[4].paused if walker else None
         if paused is None:
@@ -143,27 +155,43 @@ class Enumeration(Handler):
                 branch = branch[3]
             self.muted = bool(script)
         if walker is None:
-            return self.run(UNADDRESSED)
+            return self.run(UNADDRESSED) if self.executions < self.next_metering else self.metered()
         try:
             if paused is None:
                 self.restart()
                 return self.result(walker.start(self.problem.model, UNADDRESSED))
-            self.factors = branch[4].factors
-            return self.result(walker.resume(paused._replace(log_weight=branch[0]), branch[1]))
+            weight, value, index, _, point = branch
+            self.factors, value = point.factors, point.own(point.resumed, value, index)
+            return self.result(walker.resume(paused._replace(log_weight=weight), value))
         except Impossible:
             return FAILED
         except Uncopyable:
-            self.walker, self.may_copy, self.has_copies = None, False, False
+            self.walker, self.next_metering, self.has_copies = None, inf, False
             return self.follow()
+
+    def metered(self) -> Value:
+        """Run from the start, and go over to copying if most of that only repeated a prefix."""
+        self.meter = meter = _Meter()
+        self.next_metering = 4 * self.executions
+        try:
+            return self.run(meter)
+        finally:
+            self.meter = None
+            is_repetitive = meter.repeated > RESUMING + WALKING * (meter.calls - meter.repeated)
+            if is_repetitive and "mutation" not in self.effects:
+                self.walker = Walker(self)
 
     def sample(self, address: int, distribution: Value, options: Value) -> Value:
         self.work += 1
         if self.script:
-            self.repeated += 1
             weight, value, index, _, point = self.script.pop()
             if not self.script:
                 self.log_weight, self.factors, self.muted = weight, point.factors, False
-            return value if type(value) in PLAIN else point.own(distribution, value, index)
+                if self.meter is not None:
+                    self.meter.repeated = self.meter.calls
+                elif self.walker:
+                    point.paused, point.resumed = self.pause(self.walker), distribution
+            return point.own(distribution, value, index)
         outcomes = distribution.outcomes()
         if outcomes is None:
             message = f"cannot enumerate {distribution.name}, which has infinitely many values"
@@ -183,8 +211,7 @@ class Enumeration(Handler):
         elif not branches:
             raise Impossible
         if self.walker:
-            self.prepare_to_fork()
-            point.paused = self.walker.fork()
+            point.paused = self.pause(self.walker)
         self.agenda.extend(branches)
         self.branch = branch = self.agenda.pop()
         if branch[4] is not point:
@@ -196,7 +223,6 @@ class Enumeration(Handler):
         if not self.script:
             return super().factor(address, score)
         self.work += 1
-        self.repeated += 1
         return None
 
     def observe(self, address: int, distribution: Value, value: Value) -> None:
@@ -210,7 +236,7 @@ class Enumeration(Handler):
             self.log_weight, recorded, *_ = self.script.pop()
             return recorded  # type: ignore[no-any-return]
         if self.random is None:
-            self.random = ScalarRandom(self.parent.once(address, int))
+            self.random = ScalarRandom(self.parent.once(hash((self.problem.address, 0)), int))
         result = super().once(address, compute)
         point = _Point(self.branch[4].depth, self.branch[4].share, self.factors, None)
         self.branch = (self.log_weight, result, _RECORDED, self.branch, point)
@@ -238,7 +264,6 @@ class Enumeration(Handler):
             self.refuse(limits.EXECUTIONS.error("the model has too many executions"))
         if self.most != inf:
             self.deepest = limits.DEPTH.value
-        self.should_copy = self.repeated > WALKER_SLOWDOWN * (self.work - self.repeated)
 
     def try_the_graph(self) -> None:
         self.may_stage = False

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from math import inf
 from sys import maxsize
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from ppl.distributions.base import Distribution
 from ppl.distributions.finite import Listed
@@ -24,10 +24,17 @@ NOTHING = range(0)
 UNFINISHED: Value = object()  # The result of an execution that was stopped at a factor.
 
 
+class Drift(NamedTuple):
+    """A choice's `driftKernel`, and the store that it sees."""
+
+    kernel: Value
+    store: dict[str, Value]
+
+
 class Choice:
     """A choice among listed values is recorded as a choice of position.
 
-    `extra` is a drift kernel with the store that it sees, or the result that a seed gave.
+    `extra` is its Drift or, for a seed, a list of the result that it gave.
     In the tree of executions, `siblings` has the choices made at this point, by value, and
     `next` is the first made at the next point, or the finished trace.
     """
@@ -132,7 +139,7 @@ class Tracer(Handler):
     def sample(self, address: int, distribution: Value, options: Value) -> Value:
         if options:
             kernel = options.get("driftKernel")
-            extra = kernel and (kernel, self.store.copy())
+            extra = None if kernel is None else Drift(kernel, self.store.copy())
             return _own(distribution, self.choose(address, distribution, options, extra))
         if distribution.is_scalar:
             return self.choose(address, distribution, None, None)
@@ -193,7 +200,7 @@ class Tracer(Handler):
         choice = self.choices[self.place - 1]
         if choice.extra is None:
             self.effect("noise")
-            choice.extra = (compute(int(seed)),)
+            choice.extra = [compute(int(seed))]
         return choice.extra[0]  # type: ignore[no-any-return]
 
 

@@ -12,7 +12,7 @@ from sys import maxsize
 from ppl.distributions.base import Distribution
 from ppl.distributions.domains import REAL, Integers
 from ppl.errors import Error
-from ppl.inference.mcmc.trace import NOTHING, Choice, TooLong, Trace, Tracer
+from ppl.inference.mcmc.trace import NOTHING, Choice, Drift, TooLong, Trace, Tracer
 from ppl.inference.mcmc.trace_tree import Tree
 from ppl.interpreter.convert import show
 from ppl.interpreter.execution import UNADDRESSED, Execution
@@ -99,7 +99,8 @@ class Kernel:
         family = old.distribution
         self.loose = loose = self.loosen(site) if uniform() < self.wide_share else NOTHING
         self.walk = None
-        if old.extra and len(old.extra) == 2:
+        drift = old.extra if type(old.extra) is Drift else None
+        if drift:
             value, log_ratio = self.drift(old)
         elif family.is_continuous:
             value, log_ratio = self.move_continuous(old)
@@ -117,7 +118,6 @@ class Kernel:
             return trace, 0.0
         choice = old.siblings and old.siblings.get(value)
         if not choice:
-            drift = old.extra if old.extra and len(old.extra) == 2 else None
             choice = Choice(old.address, family, value, family.score(value), drift)
         # Executions far longer than this one cost the most and are seldom accepted. A bound on
         # the change in length reads the same from both ends, so it biases nothing.

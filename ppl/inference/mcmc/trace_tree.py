@@ -6,6 +6,8 @@ numbers as that run would, so the tree changes nothing but the time.
 
 from __future__ import annotations
 
+from typing import Any
+
 from ppl.inference.mcmc.trace import Choice, TooLong, Trace, Tracer
 
 CAPACITY = 1_500_000  # Choices, summed over the traces held.
@@ -64,7 +66,8 @@ class Tree:
         self.size += len(choices)
         before = choices[start - 1] if start else None
         for place in range(start, len(choices)):
-            choice, point = choices[place], before.next if before else self.first
+            choice = choices[place]
+            point: Any = before.next if before else self.first
             if point is None:
                 choice.siblings = {choice.value: choice}
                 if before:

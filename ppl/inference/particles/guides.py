@@ -58,7 +58,7 @@ def guide_of(
     if not handler.follows_guides:
         return None
     options = options or {}
-    guide = options.get("guide")
+    guide: Value = options.get("guide")
     if is_function(guide):
         guide = guide(_Guiding(handler), address)
     elif guide is None and wants_defaults(handler.problem) and not options.get("noAutoGuide"):

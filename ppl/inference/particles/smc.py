@@ -30,7 +30,7 @@ FIRST_PARTICLES = 2000
 WANTED_ESS = 400
 BUDGET = 10_000_000  # In choices and factors, for a run that grows until its diagnostics pass.
 WALKER_COST, MOVE_COST = 6, 10
-_RESCUE_WORK = 1_000_000  # For larger populations, after one has died out.
+_RESCUE_WORK = 100_000  # A population that dies out for less is tried again, ten times larger.
 
 
 class Population:
@@ -107,7 +107,7 @@ class Population:
         affordable = BUDGET / 8 / self.count / (trial.work + MOVE_COST)
         self.moves = self.moves or ceil(min(3 * trial.choices + 2, affordable))
         self.particles = [self.kernel.tracer.trace([]) for _ in range(self.count)]
-        self.work, heat = self.count * trial.work, 0.0
+        self.work, heat = self.count * (trial.work + MOVE_COST), 0.0
         while True:
             likelihoods = [trace.log_weight for trace in self.particles]
             rise = _greatest_rise(likelihoods, 1 - heat)
@@ -188,7 +188,7 @@ def run(problem: Problem) -> Posterior:
     while True:
         population = _populate(problem, count, trial)
         if population.is_extinct:
-            if count * 10 * trial.work > _RESCUE_WORK:
+            if population.work > _RESCUE_WORK:
                 first_trace(population.kernel.tracer)  # Its error names the statement.
                 message = f"every one of {count:,} particles has probability zero"
                 raise Error(message, help="use more particles, or the method `mcmc`")

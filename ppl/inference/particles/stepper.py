@@ -110,7 +110,6 @@ class Stepper(Tracer):
             raise Impossible
         if self.walker:
             self.log_weight = 0.0
-            self.prepare_to_fork()
-            self.paused = self.walker.fork()
+            self.paused = self.pause(self.walker)
         self.log_weight = gained
         raise Stopped
