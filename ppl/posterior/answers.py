@@ -113,6 +113,7 @@ class Factored(Answer):
     """An exact answer whose joint distribution may be too large to list.
 
     `joint(limit)` lists it, or gives None if it has more than `limit` values.
+    `draws(random, count)` is far quicker than drawing that many one at a time.
     """
 
     def __init__(
@@ -120,13 +121,13 @@ class Factored(Answer):
         marginals: dict[str, Outcomes],
         *,
         joint: Callable[[int], Outcomes | None],
-        draw: Callable[[Any], Value],
+        draws: Callable[[Any, int], list[Value]],
         score: Callable[[Value], float],
         mode: Callable[[], tuple[Value, float]],
     ) -> None:
         self.marginals = marginals
         self._joint = joint
-        self._draw = draw
+        self.draws = draws
         self._score = score
         self._mode = mode
         self._listed: Outcomes | None = None
@@ -141,7 +142,7 @@ class Factored(Answer):
         return self._joint(limit)
 
     def draw(self, random: Any) -> Value:
-        return self._draw(random)
+        return self.draws(random, 1)[0]
 
     def score(self, value: Value) -> Any:
         return self._score(value)

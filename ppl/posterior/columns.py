@@ -132,10 +132,12 @@ def tabulate(draws: Draws) -> Table:
 
 
 def _column(cells: Sequence[Value]) -> Column:
-    if set(map(type, cells)) in ({float}, {bool}):
+    kinds = set(map(type, cells))
+    if kinds in ({float}, {bool}):
         return np.array(cells)
+    keys = cells if kinds == {str} else map(outcome_key, cells)
     places: dict[Hashable, int] = {}
-    codes = np.array([places.setdefault(outcome_key(cell), len(places)) for cell in cells])
+    codes = np.array([places.setdefault(key, len(places)) for key in keys])
     return Coded(codes, [cells[first] for first in np.unique(codes, return_index=True)[1]])
 
 

@@ -6,7 +6,7 @@ from math import exp
 
 from ppl.distributions.base import Distribution
 from ppl.numeric.random import ScalarRandom
-from ppl.posterior.answers import Answer, Draws, Outcomes
+from ppl.posterior.answers import Answer, Draws, Factored, Outcomes
 from ppl.posterior.marginal import Marginal
 from ppl.posterior.posterior import Posterior
 
@@ -28,5 +28,7 @@ def draws_of(source: Answer | Distribution, seed: int, samples: int | None = Non
     """The draws that an answer is made of, or else new ones."""
     if isinstance(source, Draws):
         return source
-    random = ScalarRandom(seed)
-    return Draws([source.draw(random) for _ in range(samples or DEFAULT_DRAWS)])
+    random, count = ScalarRandom(seed), samples or DEFAULT_DRAWS
+    if isinstance(source, Factored):
+        return Draws(source.draws(random, count))
+    return Draws([source.draw(random) for _ in range(count)])

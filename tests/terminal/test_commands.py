@@ -12,6 +12,8 @@ from pathlib import Path
 
 import pytest
 
+import ppl
+
 COINS = "let a = flip(0.25), b = flip(); condition(a || b); return {a, word: b ? 'yes' : 'no'}"
 GAUSSIANS = "return {mu: gaussian(3, 1), xs: repeat(6, () => gaussian(0, 1)), c: flip()}"
 NARROW = "let x = gaussian(0, 1); observe(Gaussian(x, 0.01), 3); return x"
@@ -183,3 +185,23 @@ def test_a_small_script_loads_nothing_heavy():
         )
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert done.stdout == "0.5\n" and not loaded & {"rich", "json", "numpy", "inspect"}
+
+
+def test_python_gives_the_same_draws(command):
+    command("run model.ppl --method forward --samples 500 --seed 5 --out a.csv", GAUSSIANS)
+    saved = [float(row["mu"]) for row in csv.DictReader(Path("a.csv").read_text().splitlines())]
+    draws = ppl.run("model.ppl", method="forward", samples=500, seed=5).draws["mu"]
+    assert draws.tolist() == [saved]
+
+
+def test_a_network(command):
+    Path("rain.bif").write_text(
+        """network n {}
+        variable rain { type discrete [2] { yes, no }; }
+        variable wet { type discrete [2] { yes, no }; }
+        probability (rain) { table 0.2, 0.8; }
+        probability (wet | rain) { (yes) 0.9, 0.1; (no) 0.1, 0.9; }"""
+    )
+    out = command("run rain.bif --given wet=yes --query rain --format json").out
+    support = json.loads(out)["marginals"]["rain"]["support"]
+    assert support[0] == {"value": "yes", "prob": pytest.approx(18 / 26)}

@@ -120,7 +120,7 @@ def _believed(result: Result, probabilities: dict[int, Table]) -> Answer:
         return result.of_one_variable(probabilities)
     marginals = result.marginals(probabilities)
     return Factored(
-        marginals, joint=lambda _: None, draw=_no_joint, score=_no_joint, mode=_no_joint
+        marginals, joint=lambda _: None, draws=_no_joint, score=_no_joint, mode=_no_joint
     )
 
 
