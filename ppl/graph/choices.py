@@ -28,7 +28,7 @@ _STAND_INS = (1.0, 0.5, 0.0, 2.0)
 
 def validity(distribution: Distribution) -> Term:
     truths = distribution.requirements()
-    return reduce(ops.both, truths, 1.0) + 0.0  # type: ignore[no-any-return]
+    return reduce(ops.both, truths, 1.0) + 0.0
 
 
 def require_valid(path: Path, distribution: Value) -> None:

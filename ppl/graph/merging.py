@@ -97,7 +97,7 @@ class Merger:
         return self._finite(self.graph.lookup(codes, [value.index], len(outcomes)), outcomes)
 
     def _finite(self, index: Term, outcomes: list[Value]) -> Value:
-        return Finite(index, outcomes) if type(index) is Node else outcomes[int(index)]
+        return Finite(index, outcomes) if type(index) is Node else outcomes[int(float(index))]
 
     def table(self, indexes: Sequence[Node], cells: Sequence[Value]) -> Value:
         """The cell at the indexes, in a table that is listed row by row."""
@@ -112,7 +112,7 @@ class Merger:
     def choose(self, index: Term, options: Sequence[Value]) -> Value:
         """`options[index]`, where the options may be symbolic themselves."""
         if type(index) is not Node:
-            return _filled([options[int(index)]])[0]
+            return _filled([options[int(float(index))]])[0]
         kinds = set(map(type, options))
         if not kinds <= SCALARS:
             self.spend(1 if index.row is not None else 1 + len(options) // 4)

@@ -13,7 +13,7 @@ from ppl.graph.path import Path
 from ppl.graph.rows import Mapped, is_column, length_of, over_rows
 from ppl.interpreter.convert import truthy
 from ppl.interpreter.operators import OPERATORS, broadcast
-from ppl.interpreter.values import Value, is_array
+from ppl.interpreter.values import Procedure, Value, is_array
 from ppl.numeric import ops
 from ppl.numeric.node import Node, Symbolic, Unstageable
 
@@ -37,7 +37,8 @@ class Filtered(Lazy):
         self.tests = tests
 
     def _subsets(self) -> Value:
-        workspace, kept = self.workspace, []
+        workspace = self.workspace
+        kept: Value = []
         for item, test in zip(forced(self.items), forced(self.tests), strict=True):
             if type(kept) is Finite:
                 longer = workspace.choose(kept.index, [[*each, item] for each in kept.outcomes])
@@ -104,7 +105,7 @@ def operate(path: Path, operator: str, operands: Sequence[Value]) -> Value:
             finites[0],
             lambda v: [operate(path, operator, [v if o is finites[0] else o for o in operands])],
         )[0]
-    function = partial(_on_outcomes, path, operator)
+    function: Procedure = partial(_on_outcomes, path, operator)
     if operator in _EQUALITIES and not any(map(_is_text_or_number, operands)):
         return across(path, function, operands)
     if summary is KNOWN or not (

@@ -32,7 +32,7 @@ def raise_error(model: Model, choices: Mapping[Node, float]) -> None:
 def _term(step: Any) -> Term:
     if type(step) is Check:
         return step.failed
-    return step.log_density if type(step) is Choice else step.log_weight  # type: ignore[no-any-return]
+    return step.log_density if type(step) is Choice else step.log_weight
 
 
 def _error(check: Check, given: dict[Node, Any]) -> Error | None:

@@ -45,7 +45,8 @@ def leaves(result: Value) -> list[tuple[str, Value]] | None:
 
 def nodes_in(value: Value) -> list[Node]:
     """The numbers and indexes that the value is made from."""
-    contents, found = Contents(), {}
+    contents = Contents()
+    found: dict[Node, None] = {}
 
     def note(part: Any) -> Value:
         found[part.index if type(part) is Finite else part] = None

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from types import FunctionType
 from typing import NamedTuple
 
 from ppl.interpreter.values import Procedure, Value
@@ -29,7 +28,7 @@ class Translation(NamedTuple):
 RECORD = "__translation__"
 
 
-def closure_parts(closure: FunctionType) -> tuple[Function, list[Value]] | None:
+def closure_parts(closure: Procedure) -> tuple[Function, list[Value]] | None:
     """The code and captured values of a closure; None for a built-in written in Python."""
     record: Translation | None = closure.__globals__.get(RECORD)
     if record is None:
@@ -38,7 +37,7 @@ def closure_parts(closure: FunctionType) -> tuple[Function, list[Value]] | None:
     return record.function, [None if i is None else cells[i].cell_contents for i in record.cells]
 
 
-def with_captured(closure: FunctionType, values: list[Value]) -> Procedure:
+def with_captured(closure: Procedure, values: list[Value]) -> Procedure:
     """The same code, closed over other values."""
     record: Translation = closure.__globals__[RECORD]
     return record.make(*values)

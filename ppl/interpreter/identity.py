@@ -56,7 +56,7 @@ def outcome_key(value: Value) -> Hashable:
     """
     kind = type(value)
     if kind is float:
-        return value if value == value else _NAN  # type: ignore[no-any-return]
+        return value if value == value else _NAN
     if kind is str:
         return value  # type: ignore[no-any-return]
     if kind is bool:
@@ -70,7 +70,7 @@ def outcome_key(value: Value) -> Hashable:
     if kind is FunctionType:
         return _closure_key(value)
     if isinstance(value, Foreign):
-        return (kind, outcome_key(list(value.parts())))
+        return (kind.__name__.encode(), outcome_key(list(value.parts())))
     return value  # type: ignore[no-any-return]
 
 

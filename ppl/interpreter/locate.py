@@ -78,7 +78,9 @@ def _argument_span(step: Step, argument: int | None) -> Span | None:
 
 def _is_outer_call(step: Step, error: Error) -> bool:
     is_call = isinstance(step.expression, core.Call | core.Invoke)
-    return is_call and step.span != error.at and step.span not in error.calls
+    at, span = error.at, step.span
+    holds_error = at is not None and at.source is span.source and span.start <= at.start < span.end
+    return is_call and not (holds_error and not error.calls) and span not in error.calls
 
 
 def too_deep() -> Error:

@@ -99,7 +99,7 @@ _methods: dict[tuple[type, str], Procedure] = {}
 def method_of(owner: type, name: str) -> Procedure | None:
     """The built-in that is this method, which takes the receiver as its first argument."""
     method = _methods.get((owner, name))
-    if method is None:
+    if method is None and owner is not type(None) and owner is not type(NULL):
         for kind in (kind_of(owner), "object"):
             found = lookup(f"{kind}#{name}")
             if found is not NotImplemented:

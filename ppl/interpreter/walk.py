@@ -114,7 +114,8 @@ class Walker:
                 elif type(frame) is LoopFrame:
                     frame, values = self.next_turn(frame, values)
                 elif type(frame) is ValueFrame:
-                    frame, values = frame.next, (frame.value,)
+                    values = (frame.value,)
+                    frame = frame.next
         except (*FAULTS, *EXHAUSTION) as problem:
             steps = chain([self.step] if self.step else [], self.site.steps())
             raise located(problem, steps) from problem.__cause__ or problem

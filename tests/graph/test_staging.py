@@ -51,7 +51,9 @@ class Recorder(Execution):
     def sample(self, address, distribution, options):
         value = distribution.draw(self.random)
         self.log_weight += distribution.score(value)
-        self.numbers += [leaf for _, leaf in leaves(value)] if distribution.is_continuous else [value]
+        self.numbers += (
+            [leaf for _, leaf in leaves(value)] if distribution.is_continuous else [value]
+        )
         return value
 
     def factor(self, address, score):
