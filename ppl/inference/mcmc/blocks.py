@@ -69,7 +69,6 @@ class Layout:
         addresses = {code: workspace.ctypes.data for code, workspace in memory.items()}
         sweep = Sweep(
             blocks=len(self.blocks),
-            batch=len(self.blocks),
             widths=np.ones(len(self.blocks)),
             factors=len(factors),
             workspaces=[addresses[code] if code else 0 for code in codes],

@@ -50,6 +50,9 @@ class Window(NamedTuple):
     def of(self, chains: Sequence[int]) -> Window:
         return Window(*(array[list(chains)] for array in self))
 
+    def followed_by(self, more: Window) -> Window:
+        return Window(*(np.concatenate(pair, axis=1) for pair in zip(self, more, strict=True)))
+
 
 class Sampler:
     """A target's machine code, compiled as it is needed, and the source of its chains."""

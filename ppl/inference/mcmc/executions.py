@@ -19,30 +19,31 @@ _MOST_FOR_SCORES = 3_000_000  # Finite choices to draw only so that executions c
 _CHECKED_DRAWS = 200  # For checks that need finite choices which the result does not.
 
 
-def draws_at(sampler: Sampler, points: Array, **details: Any) -> Draws:
-    """Whatever was summed out or left for later is drawn now, given each point."""
-    target, count = sampler.target, len(points)
-    model = target.model
+def draws_at(sampler: Sampler, points: Array, picks: Any = slice(None), **details: Any) -> Draws:
+    """One for each point, or each that `picks` names. What the points leave open is drawn now."""
+    target, model = sampler.target, sampler.target.model
+    count = len(points[picks, :0])
     summed = target.summed.variables if target.summed else []
     # Only a program that calls `Infer` can ask for scores.
-    scored = sampler.problem.request.options is not None and len(summed) * count <= _MOST_FOR_SCORES
-    wanted = variables_in(
-        [*nodes_in(model.result), *(x for c in target.later for x in parameters_of(c))]
-    )
-    checked = variables_in(
-        x for check in target.unseen for x in (check.failed, *nodes_in(check.cause))
-    )
-    if target.unseen and not scored and not set(summed).isdisjoint(checked):
-        some = points[:: 1 + count // _CHECKED_DRAWS]
-        faults.raise_in_draws(sampler, _execute(sampler, some, wanted + checked)[1], len(some))
-        checked = []
-    inputs, known = _execute(sampler, points, wanted + checked + (summed if scored else []))
-    if checked:
+    scored = sampler.problem.request.options is not None
+    scored &= len(summed) * len(points) <= _MOST_FOR_SCORES
+    needed = [*nodes_in(model.result), *(x for c in target.later for x in parameters_of(c))]
+    wanted = variables_in(needed) + (summed if scored else [])
+    checked = variables_in(x for c in target.unseen for x in (c.failed, *nodes_in(c.cause)))
+    if set(summed).intersection(checked).issubset(wanted):
+        inputs, known = _execute(sampler, points, picks, wanted + checked)
         faults.raise_in_draws(sampler, known, count)
+    else:
+        some = points[:: 1 + len(points) // _CHECKED_DRAWS]
+        faults.raise_in_draws(
+            sampler, _execute(sampler, some, slice(None), wanted + checked)[1], len(some)
+        )
+        inputs, known = _execute(sampler, points, picks, wanted)
 
-    def scores() -> list[float]:
-        sampled = [x for choice in target.choices for x in choice.variables]
-        return log_joint(model, known | target.variables(sampled, inputs, count), count).tolist()  # type: ignore[no-any-return]
+    def scores() -> Any:
+        sampled = [x for choice in target.choices for x in choice.variables if x not in known]
+        more = target.variables(sampled, inputs, len(points))
+        return log_joint(model, known | {x: more[x][picks] for x in more}, count).tolist()
 
     return result_draws(model, known, count, scores=scores if scored else None, **details)
 
@@ -54,10 +55,12 @@ def log_joint(model: Model, known: Batch, count: int) -> Array:
     return compute([ops.add_all(terms)], known, count)[0]
 
 
-def _execute(sampler: Sampler, points: Array, wanted: list[Node]) -> tuple[Batch, Batch]:
-    """The target's inputs, and the `wanted` variables of the model with all the later ones."""
+def _execute(
+    sampler: Sampler, points: Array, picks: Any, wanted: list[Node]
+) -> tuple[Batch, Batch]:
+    """The inputs at each point; and for each pick, the `wanted` variables and the later ones."""
     target, count = sampler.target, len(points)
-    random = sampler.random(count)
+    random = sampler.random(len(points[picks, :0]))
     inputs = target.batch(points, sampler.settings)
     later = {x for choice in target.later for x in choice.variables}
     sampled = [x for x in dict.fromkeys(wanted) if x not in later]
@@ -66,6 +69,6 @@ def _execute(sampler: Sampler, points: Array, wanted: list[Node]) -> tuple[Batch
         finite = [x for x in target.summed.variables if x in used]
         columns = dict(zip(inputs, compute(list(inputs), inputs, count), strict=True))
         inputs |= target.summed.draw(columns, count, random.generator, finite)
-    known = target.variables(sampled, inputs, count)
+    known = {x: column[picks] for x, column in target.variables(sampled, inputs, count).items()}
     draw_choices(target.later, known, random)
     return inputs, known

@@ -7,6 +7,7 @@ from math import ceil
 import numpy as np
 
 from ppl import limits
+from ppl.graph.evaluate import Array
 from ppl.graph.model import Model
 from ppl.inference.mcmc import faults
 from ppl.inference.mcmc.chains import Runner, Sampler, Window
@@ -17,6 +18,7 @@ from ppl.inference.mcmc.target import Target
 from ppl.inference.mcmc.warmup import settle
 from ppl.inference.problem import DEFAULT_CHAINS, Problem
 from ppl.numeric.node import Unstageable
+from ppl.posterior.answers import Draws
 from ppl.posterior.posterior import Posterior
 
 _FIRST_DRAWS = 4000  # In all, when no number is asked for.
@@ -26,8 +28,7 @@ _BUDGET = 3e10  # Of work, in units of about a nanosecond.
 _HOPELESS = 1.3  # An R-hat at which only a small part of the budget is spent.
 
 # A sweep moves less than NUTS, so several go into a draw while that costs next to nothing.
-_WANTED_SWEEPS, _SPARE_WORK = 40_000, 3e7
-_FEWEST_UPDATES = 4
+_WANTED_SWEEPS, _SPARE_WORK = 40_000, 5e7
 
 _CAUTIOUS = (0.95, 0.99)  # Acceptance rates to tune for, in turn, if there are divergences.
 _TOLERATED = 0.002  # The share of transitions that may diverge without that.
@@ -49,15 +50,20 @@ def run(problem: Problem, model: Model) -> Posterior:
         if not sampler.size:
             return _independent(sampler, count, total)
         runners = tuned_chains(sampler, request.method, count)
-        outcome = _sample(sampler, runners, total)
+        outcome, window = _sample(sampler, runners, total)
+        draws, log_densities = outcome.draws, window.log_densities.ravel()
+        if not request.samples or (problem.session.stopping and len(log_densities) < total):
+            total = len(log_densities)
+        if not draws.count == len(log_densities) == total:
+            draws, log_densities = _exactly(sampler, window, total)
     return Posterior(
         request.method if request.method != "mcmc" else "nuts" if runners[0].plan.nuts else "gibbs",
-        outcome.draws,
+        draws,
         problems=outcome.problems,
         notes=notes_on(sampler, runners),
         acceptance_rate=sum(r.chain.accepted for r in runners)
         / sum(r.chain.proposals for r in runners),
-        statistics={"lp": outcome.log_densities},
+        statistics={"lp": log_densities},
     )
 
 
@@ -72,56 +78,71 @@ def _independent(sampler: Sampler, count: int, total: int) -> Posterior:
     return Posterior(method, draws, notes=["independent draws"], acceptance_rate=1.0)
 
 
-def _sample(sampler: Sampler, runners: list[Runner], total: int) -> Review:
-    request, lag = sampler.problem.request, sampler.problem.request.lag or 0
-    blocks = batch = runners[0].sweep.blocks
+def _sample(sampler: Sampler, runners: list[Runner], total: int) -> tuple[Review, Window]:
+    """Iterate as often as was asked, or as `Infer`'s answer needs if that is less."""
+    request, count = sampler.problem.request, len(runners)
+    spare = _SPARE_WORK / runners[0].pace
+    asked = total * ((request.lag or 0) + 1.0)
     if not runners[0].plan.nuts:
-        lag = max(lag, int(min(_WANTED_SWEEPS, _SPARE_WORK / runners[0].pace) / total) - 1)
-        if request.options is not None:
-            # To WebPPL a sample is one update, so programs ask for more than they need of sweeps.
-            batch = max(_FEWEST_UPDATES, ceil(blocks * _WANTED_SWEEPS / total / (lag + 1)))
+        asked = max(asked, min(_WANTED_SWEEPS, spare))
+    iterations = asked
+    if request.options is not None and request.samples:
+        # To WebPPL a sample is the update of one choice, so programs ask for very many.
+        runner = runners[0]
+        worth = 8 * sampler.gradient_cost / runner.pace if runner.plan.nuts else 4 / sampler.size
+        iterations = min(asked, max(_FIRST_DRAWS, spare, asked * worth))
+    if burn := ceil((request.burn or 0) * iterations / asked):
+        sampler.run(runners, ceil(burn / 100), min(burn, 100) - 1, "warming up")
     while True:
-        for runner in runners:
-            runner.sweep.batch = min(batch, blocks)
-        if request.burn:
-            sampler.run(runners, ceil(request.burn / 100), min(request.burn, 100) - 1, "warming up")
-        outcome = _until_trusted(sampler, runners, total, lag)
-        if batch >= blocks or not outcome.needs_more or sampler.session.stopping:
-            return outcome
-        batch *= 8
+        lag = max(0, int(iterations / total) - 1)
+        window = _first_window(sampler, runners, ceil(min(total, iterations) / count), lag)
+        outcome = review(sampler, runners, window)
+        if iterations >= asked or not _should_go_on(sampler, runners, outcome):
+            break
+        iterations = min(asked, 4 * iterations)
 
-
-def _until_trusted(sampler: Sampler, runners: list[Runner], total: int, lag: int) -> Review:
-    """Exactly the `samples` asked for, or else ever more until they pass or the budget is spent."""
-    samples, count = sampler.problem.request.samples, len(runners)
-    window = _first_window(sampler, runners, ceil(total / count), lag)
-    while True:
-        length = window.states.shape[1]
-        kept = min(total, length * count) if samples else length * count
-        outcome = review(sampler, runners, window, _shares(kept, count))
-        work = sum(runner.chain.work for runner in runners)
-        budget = _BUDGET / 10 if outcome.worst_rhat > _HOPELESS else _BUDGET
-        if samples or sampler.session.stopping or not outcome.needs_more or 2 * work > budget:
-            return outcome
-        if 2 * length * count > min(_MOST_DRAWS, _MOST_NUMBERS / sampler.size):
+    while not request.samples and _should_go_on(sampler, runners, outcome):
+        if 2 * window.log_densities.size > min(_MOST_DRAWS, _MOST_NUMBERS / sampler.size):
             window, lag = Window(*(array[:, 1::2] for array in window)), 2 * lag + 1
-        more = _draw(sampler, runners, window.states.shape[1], lag)
-        window = Window(*(np.concatenate(pair, axis=1) for pair in zip(window, more, strict=True)))
+        window = window.followed_by(_draw(sampler, runners, window.states.shape[1], lag))
+        outcome = review(sampler, runners, window)
+    return outcome, window
+
+
+def _should_go_on(sampler: Sampler, runners: list[Runner], outcome: Review) -> bool:
+    budget = _BUDGET / 10 if outcome.worst_rhat > _HOPELESS else _BUDGET
+    is_affordable = 2 * sum(runner.chain.work for runner in runners) <= budget
+    return outcome.needs_more and is_affordable and not sampler.session.stopping
 
 
 def _first_window(sampler: Sampler, runners: list[Runner], length: int, lag: int) -> Window:
-    """Draws with the longest steps that seldom diverge."""
+    """Draws with the longest steps that seldom diverge, if shorter steps help at all."""
     trial = ceil(_FIRST_DRAWS / len(runners)) if runners[0].plan.nuts else length
-    for acceptance in (*_CAUTIOUS, None):
+    before = 2.0
+    while True:
         for runner in runners:
             runner.clear_counts()
-        window = _draw(sampler, runners, length if length < 2 * trial else trial, lag)
-        if not acceptance or divergent_share(runners) <= _TOLERATED or sampler.session.stopping:
+        window = _draw(sampler, runners, min(length, trial), lag)
+        share = divergent_share(runners)
+        higher = [rate for rate in _CAUTIOUS if rate > runners[0].nuts.target]
+        if not (higher and _TOLERATED < share < 0.7 * before) or sampler.session.stopping:
             break
-        settle(sampler, runners, acceptance)
+        before = share
+        settle(sampler, runners, higher[0])
     if window.states.shape[1] < length and not sampler.session.stopping:
-        return _draw(sampler, runners, length, lag)
+        return window.followed_by(_draw(sampler, runners, length - trial, lag))
     return window
+
+
+def _exactly(sampler: Sampler, window: Window, total: int) -> tuple[Draws, Array]:
+    """That many draws and their log densities. If there are too few, each counts several times."""
+    count, length = window.log_densities.shape
+    chains = _shares(total, count)
+    picks = np.concatenate(
+        [k * length + np.arange(n) * min(n, length) // max(1, n) for k, n in enumerate(chains)]
+    )
+    draws = draws_at(sampler, window.states.reshape(-1, sampler.size), picks, chains=chains)
+    return draws, window.log_densities.ravel()[picks]
 
 
 def _draw(sampler: Sampler, runners: list[Runner], length: int, lag: int) -> Window:

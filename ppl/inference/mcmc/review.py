@@ -21,32 +21,26 @@ _RUNAWAY = 1e12
 
 
 class Review(NamedTuple):
-    draws: Draws
-    log_densities: Array
+    draws: Draws  # Those that were judged.
     problems: list[str]
     needs_more: bool  # Whether more draws might help.
     worst_rhat: float
 
 
-def review(sampler: Sampler, runners: list[Runner], window: Window, chains: list[int]) -> Review:
-    """`chains` says how many of each chain's draws to keep."""
-    draws = draws_at(sampler, _joined(window.states, chains), chains=chains)
-    length = window.states.shape[1]
-    step = max(1, length * len(chains) // _JUDGED_DRAWS)
+def review(sampler: Sampler, runners: list[Runner], window: Window) -> Review:
+    count, length = window.log_densities.shape
+    step = max(1, count * length // _JUDGED_DRAWS)
     states = window.states[:, ::step]
+    # A model's table needs the diagnostics of every draw anyway. A script may never show one.
+    judged = window.states if sampler.problem.request.options is None else states
+    draws = draws_at(sampler, judged.reshape(-1, sampler.size), chains=[judged.shape[1]] * count)
     mixing: dict[str, Mixing] = {}
     if length < _FEWEST_DRAWS:
         problems = [f"{length} draws in a chain are too few to check"]
     else:
         latents = _worst_latents(sampler, states) | {"log density": window.log_densities[:, ::step]}
-        # A model's table needs the diagnostics of every draw anyway. A script may never show one.
-        judged = draws
-        if step > 1 and sampler.problem.request.options is not None:
-            judged = draws_at(
-                sampler, states.reshape(-1, sampler.size), chains=[states.shape[1]] * len(chains)
-            )
-        mixing = assess_each(_varying(latents)) | judged.table.mixing
-        problems = verdict(mixing, len(chains)) or _frozen(sampler, states)
+        mixing = assess_each(_varying(latents)) | draws.table.mixing
+        problems = verdict(mixing, count) or _frozen(sampler, states)
     worst = max((found.rhat for found in mixing.values() if found.rhat > 1), default=1.0)
     needs_more = bool(problems)
 
@@ -61,7 +55,7 @@ def review(sampler: Sampler, runners: list[Runner], window: Window, chains: list
                     f"the posterior may be improper: `{_name(part.choice)}` has a flat prior"
                 )
                 break
-    return Review(draws, _joined(window.log_densities, chains), problems, needs_more, worst)
+    return Review(draws, problems, needs_more, worst)
 
 
 def divergent_share(runners: list[Runner]) -> float:
@@ -69,7 +63,7 @@ def divergent_share(runners: list[Runner]) -> float:
     plan, target = runners[0].plan, runners[0].sampler.target
     excused = plan.swept < target.reals or target.has_walls
     count = sum(r.nuts.divergences - excused * r.nuts.collisions for r in runners)
-    transitions = sum(r.chain.proposals / (1 + r.sweep.batch) for r in runners)
+    transitions = sum(r.chain.proposals / (1 + r.sweep.blocks) for r in runners)
     return count / max(1, transitions)
 
 
@@ -77,6 +71,8 @@ def notes_on(sampler: Sampler, runners: list[Runner]) -> list[str]:
     target, plan, notes = sampler.target, runners[0].plan, []
     if target.summed:
         notes.append(f"{len(target.summed.variables):,} finite choices summed out")
+    if target.collapsed:
+        notes.append("conjugate choices integrated out")
     if plan.nuts and plan.swept < sampler.size:
         notes.append(f"{sampler.size - plan.swept:,} choices updated one at a time")
     if runners[0].modes.count > 1:
@@ -88,12 +84,6 @@ def notes_on(sampler: Sampler, runners: list[Runner]) -> list[str]:
 
 def _name(choice: Choice) -> str:
     return choice.name or f"the choice on line {choice.span.line}"
-
-
-def _joined(array: Array, chains: list[int]) -> Array:
-    if min(chains) == array.shape[1]:
-        return array.reshape(-1, *array.shape[2:])
-    return np.concatenate([chain[:length] for chain, length in zip(array, chains, strict=True)])
 
 
 def _worst_latents(sampler: Sampler, states: Array) -> dict[str, Array]:

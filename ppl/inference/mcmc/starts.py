@@ -84,7 +84,7 @@ def _prior_points(sampler: Sampler, count: int) -> Array:
             known.update((x, _NEAR * (2 * random.uniform() - 1)) for x in own)
             numbers = compute(distribution.support.constrain(own)[0], known, count)
             known.update(zip(choice.variables, numbers, strict=True))
-        if distribution is not None and distribution.is_continuous:
+        if own and distribution is not None and distribution.is_continuous:
             terms = distribution.support.unconstrain(choice.variables)
             free.update(zip(own, compute(terms, known, count), strict=True))
     points = np.transpose([free[x] if x in free else known[x] for x in target.coordinates])

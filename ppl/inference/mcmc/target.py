@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ppl.distributions.base import Distribution
-from ppl.graph.bounds import fold
+from ppl.graph.bounds import Range, fold
 from ppl.graph.builder import Builder
 from ppl.graph.evaluate import Array
 from ppl.graph.model import Check, Choice, Model
 from ppl.graph.results import nodes_in
 from ppl.inference.batches import Batch, compute
 from ppl.inference.mcmc.centring import Centred, centre
+from ppl.inference.mcmc.collapse import collapse
 from ppl.numeric import ops
 from ppl.numeric.node import Node, Term, Unstageable, ancestors
 
@@ -36,7 +37,8 @@ class Target:
 
     The density also reads the `settings`, which say how each hierarchical scale is centred.
     Choices that no evidence depends on are left for `later`, to be drawn from their priors.
-    With `reshape`, finite choices are summed out if that is affordable, and scales are centred.
+    With `reshape`, finite choices are summed out if that is affordable, scales are centred, and
+    conjugate choices that are hard to sample join those for later.
     """
 
     def __init__(self, model: Model, *, reshape: bool, jacobian: bool = True) -> None:
@@ -49,21 +51,26 @@ class Target:
         self._on_finite: dict[Any, bool] = {}
 
         finite = [choice for choice in self.choices if choice.distribution is None]
-        terms = []
-        for choice in self.choices:
-            if choice.distribution is not None:
-                prior, log_jacobian = self._free(choice, choice.distribution, reshape)
-                terms.append(prior + log_jacobian if jacobian else prior)
-        terms += [self.rewrite(evidence.log_weight) for evidence in model.evidence]
-        priors = [self.rewrite(choice.log_density) for choice in finite]
-        failures = [self.rewrite(check.failed) for check in model.checks]
-        folded = iter(fold([*terms, *priors, *failures]))
-        terms, priors, failures = (
-            [next(folded) for _ in part] for part in (terms, priors, failures)
-        )
+        numeric = [choice for choice in self.choices if choice.distribution is not None]
+        weights = [c.log_density for c in finite] + [each.log_weight for each in model.evidence]
+        parameters = (x for choice in numeric for x in nodes_in(choice.distribution))
+        collapsed = collapse(self.graph, self.choices if reshape else [], weights, parameters)
+        self.collapsed = {x for choice in collapsed.choices for x in choice.variables}
+        self.later = collapsed.choices + self.later
 
-        self.summed = self._sum_out(finite, priors, terms) if reshape and finite else None
-        self.terms: list[Term] = [self.summed.log_density] if self.summed else terms + priors
+        terms = []
+        for choice in numeric:
+            if self.collapsed.isdisjoint(choice.variables):
+                prior, log_jacobian = self._free(choice, reshape)
+                terms.append(prior + log_jacobian if jacobian else prior)
+        failures = [self.rewrite(check.failed) for check in model.checks]
+        unit = dict.fromkeys(self.collapsed, Range(0.0, 1.0, False, False))
+        folded = fold([*failures, *map(self.rewrite, collapsed.terms), *terms], unit)
+        failures, terms = folded[: len(failures)], folded[len(failures) :]
+
+        may_sum = reshape and finite and not collapsed.couples_finite
+        self.summed = self._sum_out(finite, terms) if may_sum else None
+        self.terms: list[Term] = [self.summed.log_density] if self.summed else terms
         self._order_coordinates([] if self.summed else finite)
         self._add_checks(failures)
 
@@ -85,8 +92,9 @@ class Target:
         terms = [self.rewrite(variable) for variable in wanted]
         return dict(zip(wanted, compute(terms, inputs, count), strict=True))
 
-    def _free(self, choice: Choice, distribution: Distribution, reshape: bool) -> tuple[Term, Term]:
+    def _free(self, choice: Choice, reshape: bool) -> tuple[Term, Term]:
         """Make the choice a function of coordinates. Gives its density and the log Jacobian."""
+        distribution: Any = choice.distribution
         if not distribution.is_continuous:
             self.freed.append(Freed(choice, distribution, list(choice.variables)))
             return self.rewrite(choice.log_density), 0.0
@@ -110,12 +118,13 @@ class Target:
                 flags[node] = is_finite or any(map(flags.get, node.operands))
         return None if flags.get(term) else term
 
-    def _sum_out(self, finite: list[Choice], priors: list[Term], terms: list[Term]) -> Any:
+    def _sum_out(self, finite: list[Choice], terms: list[Term]) -> Any:
+        """The first terms are the priors of the finite choices."""
         from ppl.inference.exact.marginalise import Marginalised
 
-        choices = [c._replace(log_density=prior) for c, prior in zip(finite, priors, strict=True)]
+        choices = [c._replace(log_density=prior) for c, prior in zip(finite, terms, strict=False)]
         try:
-            summed = Marginalised(self.graph, choices, terms)
+            summed = Marginalised(self.graph, choices, terms[len(finite) :])
         except Unstageable:
             return None
         # If nothing is possible, the search for a start will name the statement to blame.

@@ -22,8 +22,6 @@ _SLICE_STEPS = 32
 
 class Sweep(Record):
     blocks: int  # Zero turns it off.
-    batch: int  # How many of them an iteration updates,
-    cursor: int  # starting from this one.
     moves: Integers
     members: Integers  # The coordinates of each block.
     member_starts: Integers
@@ -59,9 +57,7 @@ def refresh(chain: Chain, sweep: Sweep) -> float:
 
 def update(chain: Chain, sweep: Sweep) -> None:
     sweep.tuned += chain.tuning
-    for _ in range(sweep.batch):
-        block = sweep.cursor
-        sweep.cursor = block + 1 if block + 1 < sweep.blocks else 0
+    for block in range(sweep.blocks):
         move = sweep.moves[block]
         if move == GIBBS:
             accepted = _gibbs(chain, sweep, block)
