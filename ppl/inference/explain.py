@@ -107,7 +107,8 @@ class _Script(Onlooker):
         self.seen: set[Span | None] = set()
 
     def inferring(self, problem: Problem) -> None:
-        parts = closure_parts(problem.model)
+        model: Value = problem.model
+        parts = closure_parts(model)
         span = parts[0].span if parts else None
         if span not in self.seen:
             self.seen.add(span)

@@ -16,7 +16,7 @@ from ppl.inference.exact.factors import TooWide
 from ppl.inference.problem import Problem, Request
 from ppl.interpreter.execution import Execution
 from ppl.interpreter.session import Session
-from ppl.interpreter.values import Procedure
+from ppl.interpreter.values import Procedure, Value
 from ppl.numeric.random import ScalarRandom
 from ppl.posterior.posterior import Posterior
 
@@ -74,7 +74,7 @@ class Question:
     def _model(self) -> Model:
         builder = Builder()
         indexes: dict[str, Any] = {}
-        values = {}
+        values: dict[str, Value] = {}
         steps: list[Choice | Evidence | Check] = []
         for name, states, parents, table, span in map(self.variables.__getitem__, self.order):
             index = indexes[name] = (
@@ -93,6 +93,7 @@ class Question:
     def _program(self, session: Session) -> Procedure:
         """The network's names and numbers reach the program as data, never as code."""
         from ppl.interpreter.translate import maker_of
+        from ppl.library import catalogue  # noqa: F401 (importing it defines the built-ins)
         from ppl.syntax.program import read_program
 
         numbers = {name: number for number, name in enumerate(self.order)}
@@ -113,4 +114,4 @@ class Question:
             query=self.query,
         )
         program = read_program(Source(f"{self.name} as a program", "\n".join(lines)))
-        return maker_of(program.main, session)()  # type: ignore[no-any-return]
+        return maker_of(program.main, session)()

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ppl import limits
 from ppl.inference.exact import backward
 from ppl.inference.exact.elimination import Elimination
 from ppl.inference.exact.factors import Assignments, FactorGraph, Table, TooWide, constraint
@@ -37,7 +38,7 @@ class Query:
         )
 
     def run(self) -> float:
-        self.log_evidence: float = self.elimination.run(marginals=self.variables)
+        self.log_evidence = float(self.elimination.run(marginals=self.variables))
         return self.log_evidence
 
     def answer(self) -> Answer:
@@ -52,7 +53,7 @@ class Query:
             return listed
         marginals = self.result.marginals(probabilities)
         return Factored(
-            marginals, joint=self._joint, draw=self._draw, score=self._score, mode=self._mode
+            marginals, joint=self._joint, draws=self._draws, score=self._score, mode=self._mode
         )
 
     def _is_far_from_underflow(self, probabilities: dict[int, Table]) -> bool:
@@ -65,6 +66,7 @@ class Query:
         return found and self.result.outcomes(*found)
 
     def _joint(self, limit: int) -> Outcomes | None:
+        limit = min(limit, limits.ARRAY.value // max(1, len(self.variables)))
         listed = self._list(self.elimination, limit)
         if listed is None and self.elimination.graph.cells(self.variables) <= limit:
             # The values are few, but the way to them led through large tables.
@@ -80,12 +82,13 @@ class Query:
     def _listed(self) -> Outcomes | None:
         return self._list(self.elimination, _QUICK_LIST)
 
-    def _draw(self, random: Any) -> Value:
+    def _draws(self, random: Any, count: int) -> list[Value]:
         if self._listed:
-            return self._listed.draw(random)
+            return [self._listed.draw(random) for _ in range(count)]
+        limits.TABLE.check(count * len(self.elimination.buckets), "the table of these draws")
         generator = np.random.default_rng(random.spawn_seed())
-        states = backward.draw(self.elimination, self.variables, 1, generator)
-        return self.result.values(states, 1)[0]
+        states = backward.draw(self.elimination, self.variables, count, generator)
+        return self.result.values(states, count)
 
     def _score(self, value: Value) -> float:
         if self._listed:

@@ -30,7 +30,7 @@ def draw(
 
     def pick(log_weights: Table) -> Table:
         cumulative = np.exp(log_weights - log_weights.max(0)).cumsum(0)
-        return np.add.reduce(cumulative[:-1] <= generator.random(count) * cumulative[-1], 0)
+        return np.asarray((cumulative[:-1] <= generator.random(count) * cumulative[-1]).sum(0))
 
     with np.errstate(invalid="ignore"):
         return _assign(elimination, variables, count, pick, batches)

@@ -69,14 +69,15 @@ class Clique:
     def belief(self, separator: Table) -> Table:
         """The probability of every cell, given that of each state of the separator."""
         # A total is 0, or at least 1.
-        return self.weights * self.spread(self.separator, separator / np.maximum(self.totals, 1.0))
+        scales = separator / np.maximum(self.totals, 1.0)
+        return np.asarray(self.weights * self.spread(self.separator, scales))
 
     def message_shape(self) -> tuple[int, ...]:
         return self.shape[1:]
 
     def groups(self, table: Table) -> list[list[Any]]:
         """The cells that go into each entry of the message."""
-        return table.reshape(self.shape[0], -1).T.tolist()  # type: ignore[no-any-return]
+        return table.reshape(self.shape[0], -1).T.tolist()
 
     def maximum(self, table: Table, least: float = -inf) -> Table:
         return np.asarray(np.maximum.reduce(table, 0, initial=least))

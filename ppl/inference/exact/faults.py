@@ -35,9 +35,10 @@ def failing_choices(model: Model) -> dict[Node, float] | None:
         return None
     variables = [choice.variables[0] for choice in choices]
     terms.append(ops.where(failed, 0.0, -inf))
-    elimination = Elimination(Tabulation(model.graph, choices).factor_graph(terms, variables))
-    if elimination.run() == -inf:
-        return None
+    for wanted in ([], variables):  # Only a replay needs the choices that nothing depends on.
+        elimination = Elimination(Tabulation(model.graph, choices).factor_graph(terms, wanted))
+        if elimination.run() == -inf:
+            return None
     states = backward.best(elimination, [variable.order for variable in variables])
     return {variable: float(states[variable.order][0]) for variable in variables}
 

@@ -118,7 +118,9 @@ def _supported(
         if variable in possible:
             cells = cells & spread((variable,), possible[variable], scope)
     axes = range(len(scope))
-    masks = [(scope[axis], cells.any(tuple(a for a in axes if a != axis))) for axis in axes]
+    masks: list[Any] = [
+        (scope[axis], cells.any(tuple(a for a in axes if a != axis))) for axis in axes
+    ]
     if isinstance(part, Rule):
         reached = np.bincount(table[cells], minlength=graph.sizes[part.target])
         masks.append((part.target, reached > 0))

@@ -113,7 +113,7 @@ class Result:
             elif inside := children("", part):
                 fields = dict(children("", given) or ())
                 pending += [(item, fields.get(name)) for name, item in inside]
-        states = {number: same.argmax(keepdims=True) for number, same in matches.items()}
+        states = {number: np.array([same.argmax()]) for number, same in matches.items()}
         return states if outcome_key(self.values(states, 1)[0]) == outcome_key(value) else None
 
     def _options(self, part: Value) -> list[Value]:
@@ -123,7 +123,12 @@ class Result:
 
     def _outermost(self, value: Value) -> list[Value]:
         found: list[Value] = []
-        self._contents.replace(value, lambda part: found.append(part) or part)  # type: ignore[func-returns-value]
+
+        def note(part: Value) -> Value:
+            found.append(part)
+            return part
+
+        self._contents.replace(value, note)
         return found
 
     def _symbols(self, value: Value, guard: Term) -> Iterator[tuple[Value, Term]]:
@@ -131,17 +136,18 @@ class Result:
         for part in self._outermost(value):
             yield part, guard
             if type(part) is Finite and self._outermost(part.outcomes):
-                holders: dict[Value, Table] = defaultdict(lambda: np.zeros(part.index.size))  # noqa: B023
+                holders = defaultdict(list)
                 for state, outcome in enumerate(part.outcomes):
                     for inner in self._outermost(outcome):
-                        holders[inner][state] = 1.0
-                for inner, mask in holders.items():
+                        holders[inner].append(state)
+                for inner, states in holders.items():
+                    mask = np.bincount(states, minlength=part.index.size)
                     holds = self._graph.lookup(mask, [part.index], 2)
                     yield from self._symbols(inner, ops.both(guard, holds))
 
 
 def _node(part: Value) -> Node:
-    return part if type(part) is Node else part.index  # type: ignore[no-any-return]
+    return part if type(part) is Node else part.index
 
 
 def _classes(parts: list[Value]) -> Table | None:
