@@ -133,7 +133,7 @@ class _Caller(Proxy):
         if not is_function(callback):
             raise Error(f"`onStep` and `onFinish` must be functions, not {show(callback)}")
         tuned.save()
-        answer = truthy(callback(self, UNADDRESSED, *arguments))
+        answer = callback(self, UNADDRESSED, *arguments) is True
         tuned.load()
         return answer
 
