@@ -41,7 +41,7 @@ def map_over(execution: Execution, address: int, function: Value, *arrays: Value
     # Calls written out in full use no C stack, so recursion through `map` can go deep.
     if len(arrays) == 1:
         if not address:
-            return [function(execution, 0, item) for item in arrays[0]]
+            return [function(execution, address, item) for item in arrays[0]]
         return [function(execution, hash((address, i)), a) for i, a in enumerate(arrays[0])]
     turns = enumerate(zip(*arrays, strict=False))
     if len(arrays) == 2:
