@@ -209,12 +209,21 @@ class Runner:
         chain.proposals = chain.accepted = chain.walls = chain.undefined = 0
         nuts.divergences = nuts.collisions = nuts.saturations = nuts.leapfrogs = 0
 
-    def advance(self, states: Array, log_densities: Array, gradients: Array, *, lag: int) -> None:
+    def advance(
+        self,
+        states: Array,
+        log_densities: Array,
+        gradients: Array,
+        *,
+        lag: int,
+        restarts: bool = False,
+    ) -> None:
+        """Fill the arrays. With `restarts`, a lag of -1 only scores the `states`."""
         output, before = self._output, self.chain.work
-        output.draws, output.lag = len(states), lag
+        output.draws, output.lag, output.restarts = len(states), lag, restarts
         output.states, output.log_densities, output.gradients = states, log_densities, gradients
         self._advance(self.chain, self.nuts, self.sweep, self.modes, output)
-        self.pace = 100 + (self.chain.work - before) / (len(states) * (lag + 1))
+        self.pace = 100 + (self.chain.work - before) / max(1, len(states) * (lag + 1))
 
 
 def _in_parallel(work: Callable[[int], None], jobs: int) -> None:

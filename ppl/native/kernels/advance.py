@@ -23,6 +23,7 @@ class Modes(Record):
 class Output(Record):
     draws: int
     lag: int  # Iterations left out before each draw.
+    restarts: int  # Whether each draw sets out from its own row of `states`, as particles do.
     states: Floats  # (draws, chain.size)
     log_densities: Floats
     gradients: Floats  # (draws, nuts.size), written only while the chain is tuning.
@@ -31,6 +32,9 @@ class Output(Record):
 def advance(chain: Chain, nuts: Nuts, sweep: Sweep, modes: Modes, output: Output) -> None:
     _restart(chain, nuts, sweep)
     for draw in range(output.draws):
+        if output.restarts:
+            copy(chain.size, rest(output.states, draw * chain.size), chain.state)
+            _restart(chain, nuts, sweep)
         for _ in range(output.lag + 1):
             if modes.count > 1:
                 _jump(chain, nuts, sweep, modes)
