@@ -37,29 +37,32 @@ _REAL = Range(-inf, inf)
 
 def fold(terms: Sequence[Term], known: Mapping[Node, Range] | None = None) -> list[Term]:
     """The terms with each settled test replaced by 0 or 1. `known` gives ranges of variables."""
-    ranges: dict[Term, Range | None] = dict((known or {}).items())
+    ranges: dict[Node, Range | None] = dict((known or {}).items())
     changed: dict[Term, Term] = {}
-
-    def range_of(term: Term) -> Range | None:
-        if isinstance(term, Node):
-            if term not in ranges:  # Simplifying may have made it just now.
-                ranges[term] = _range(term, [range_of(x) for x in term.operands])
-            return ranges[term]
-        return None if isnan(term) else Range(term, term, True, True)
 
     for node in ancestors(terms):
         new: Term = node
         if not changed.keys().isdisjoint(node.operands):
             operands = [changed.get(x, x) for x in node.operands]
             new = cast(Builder, node.graph).rebuild(node, operands)
-        range_of(new)
         if isinstance(new, Node) and new.kind in _TESTS:
-            given = [range_of(x) for x in new.operands]
+            given = [range_of(x, ranges) for x in new.operands]
             if None not in given and (verdict := _TESTS[new.kind](*given)) is not None:
                 new = float(verdict)
         if new is not node:
             changed[node] = new
     return [changed.get(term, term) for term in terms]
+
+
+def range_of(term: Term, ranges: dict[Node, Range | None]) -> Range | None:
+    """The term's range. `ranges` has those already known, and gains the rest."""
+    if not isinstance(term, Node):
+        return None if isnan(term) else Range(term, term, True, True)
+    if term not in ranges:
+        for node in ancestors([term], ranges):
+            if node not in ranges:
+                ranges[node] = _range(node, [range_of(x, ranges) for x in node.operands])
+    return ranges[term]
 
 
 def _range(node: Node, operands: list[Any]) -> Range | None:

@@ -3,25 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import reduce
-from math import inf
 from typing import Any
 
-from ppl.distributions.base import MISSING_TYPES, Distribution
+from ppl.distributions.base import Distribution
 from ppl.distributions.domains import BOOLEANS
-from ppl.errors import Error
 from ppl.graph.choices import draw, require_valid
 from ppl.graph.contents import KNOWN, Lazy, forced
 from ppl.graph.lifting import across, across_several, cells, lowered, throughout
-from ppl.graph.merging import is_container, is_number
+from ppl.graph.merging import is_number
 from ppl.graph.model import Finite
-from ppl.graph.operating import Filtered, fold, is_numeric, operate, truth
+from ppl.graph.operating import is_numeric
 from ppl.graph.path import Path
+from ppl.graph.postponed import Pending, postpone
 from ppl.graph.rows import LEAST_ROWS, Mapped, is_column, length_of, over_rows
-from ppl.interpreter.builtins import Builtin, lookup
+from ppl.interpreter.builtins import Builtin
 from ppl.interpreter.execution import Effect, Execution
-from ppl.interpreter.values import Value, is_array, own_keys
-from ppl.numeric import ops
+from ppl.interpreter.values import Value, is_array
 from ppl.numeric.node import Unstageable
 from ppl.posterior.marginal import Marginal
 
@@ -33,6 +30,9 @@ _SHALLOW = frozenset(["sample", "%define", "uniformDraw", "isMissing", "distribu
 # Where the items start, or stand, in the arguments of those that only add items to an array.
 _ITEMS_AT = {"%push": slice(1, None), "snoc": slice(1, 2), "cons": slice(0, 1)}
 _SCORING = frozenset(["observe", "distribution#score"])
+
+# By name, what `rules.py` has for a built-in. A rule that does not apply gives NotImplemented.
+RULES: dict[str, Callable[..., Value]] = {}
 
 
 class Spread(Lazy):
@@ -79,17 +79,20 @@ def call(path: Path, builtin: Builtin, arguments: Sequence[Value]) -> Value:
         return _structural(path, builtin, arguments)
     if contents.inside(arguments) is KNOWN and not builtin.effectful:
         return builtin.function(*arguments)
-    if rule := _RULES.get(builtin.name):
+    if rule := RULES.get(builtin.name):
         value = rule(path, builtin, *arguments)
         if value is not NotImplemented:
             return value
     if builtin.staging == "numeric":
         value = _vectorised(path, builtin, arguments)
         return _numeric(path, builtin, arguments) if value is NotImplemented else value
-    arguments = list(map(contents.spelt_out, arguments))
-    if contents.inside(arguments).has_nodes:
+    arguments = [each if type(each) is Pending else contents.spelt_out(each) for each in arguments]
+    if contents.inside(arguments).has_nodes or Pending in map(type, arguments):
         name = builtin.name.rpartition("#")[2].lstrip("%$")
-        raise Unstageable(f"`{name}` needs the value of a random number")
+        obstacle = Unstageable(f"`{name}` needs the value of a random number")
+        if builtin.effectful:
+            raise obstacle
+        return postpone(path, builtin.function, arguments, obstacle)
     return _apply(path, builtin, arguments)
 
 
@@ -130,7 +133,7 @@ def _numeric(path: Path, builtin: Builtin, arguments: Sequence[Value]) -> Value:
         else:
             arguments = [lowered(path, each) for each in given]
     if builtin.name in _SCORING:
-        _require_known_outcomes(path, arguments[0], arguments[1:2])
+        require_known_outcomes(path, arguments[0], arguments[1:2])
     value = _apply(path, builtin, arguments)
     is_observed = builtin.name == "observe" and len(given) > 1 and arguments[1] is not given[1]
     return given[1] if is_observed else value
@@ -149,7 +152,7 @@ def _scored(path: Path, distribution: Value, value: Value) -> Value:
     return path.workspace.term(value) if fits else value
 
 
-def _require_known_outcomes(path: Path, distribution: Value, value: Sequence[Value]) -> None:
+def require_known_outcomes(path: Path, distribution: Value, value: Sequence[Value]) -> None:
     """A Marginal finds a value by its structure, which cannot compare nodes."""
     contents = path.workspace.contents
     for each in distribution.outcomes if type(distribution) is Finite else [distribution]:
@@ -217,140 +220,3 @@ def _vectorised(path: Path, builtin: Builtin, arguments: Sequence[Value]) -> Val
         return NotImplemented if is_family else mapped
     spelt_out = path.workspace.contents.spelt_out
     return Spread(mapped, lambda: _numeric(path, builtin, list(map(spelt_out, arguments))))
-
-
-def _observe(path: Path, builtin: Builtin, distribution: Value, *rest: Value) -> Value:
-    """Observing a long array, as a loop over data."""
-    if len(rest) != 1 or (length_of(rest[0]) or 0) < LEAST_ROWS:
-        return NotImplemented
-    if is_array(rest[0]) and not MISSING_TYPES.isdisjoint(map(type, rest[0])):
-        return NotImplemented
-    if type(distribution) is Spread:
-        distribution = distribution.elements
-    elif not all(
-        getattr(each, "is_scalar", False)
-        for each in (distribution.outcomes if type(distribution) is Finite else [distribution])
-    ):
-        return NotImplemented
-    done = over_rows(path, lambda *pair: call(path, builtin, pair), [distribution, rest[0]])
-    return NotImplemented if done is NotImplemented else rest[0]
-
-
-def _observe_equal(path: Path, builtin: Builtin, left: Value, right: Value) -> Value:
-    sides = sorted([left, right], key=lambda side: not _is_distribution(side))
-    if _is_distribution(sides[0]) and not _is_distribution(sides[1]):
-        call(path, lookup("observe").builtin, sides)
-        return None
-    return NotImplemented
-
-
-def _is_distribution(value: Value) -> bool:
-    outcomes = value.outcomes if type(value) is Finite else [value]
-    return all(isinstance(each, Distribution | Spread) for each in outcomes)
-
-
-def _condition(path: Path, builtin: Builtin, test: Value) -> None:
-    holds = truth(path, test)
-    path.weigh(path.workspace.term(across(path, lambda each: 0.0 if each else -inf, [holds])))
-
-
-def _factor(path: Path, builtin: Builtin, score: Value) -> Value:
-    if path.workspace.contents.of(score).has_nodes and is_numeric(score):
-        failed = ops.negation(ops.less(path.workspace.term(score), inf))
-        path.check(failed, Error("the score of `factor` is not a number, or is infinite"))
-    return NotImplemented
-
-
-def _folding(operator: str, empty: float) -> Callable[[Path, Builtin, Value], Value]:
-    def rule(path: Path, builtin: Builtin, array: Value) -> Value:
-        array = array if type(array) is Mapped else forced(array)
-        if type(array) is Finite:
-            return path.split(array, lambda each: [call(path, builtin, [each])])[0]
-        return NotImplemented if length_of(array) is None else fold(path, operator, empty, array)
-
-    return rule
-
-
-def _compress(path: Path, builtin: Builtin, items: Value, tests: Value) -> Value:
-    if type(items) is Finite:
-        return path.split(items, lambda each: [call(path, builtin, [each, tests])])[0]
-    truths = (
-        over_rows(path, lambda test: truth(path, test), [tests])
-        if type(tests) is Mapped
-        else NotImplemented
-    )
-    if truths is NotImplemented:
-        truths = [truth(path, test) for test in forced(tests)]
-    if path.workspace.contents.of(truths) is KNOWN:
-        return builtin.function(forced(items), truths)
-    return Filtered(path, items, truths)
-
-
-def _extreme(path: Path, builtin: Builtin, *numbers: Value) -> Value:
-    """A pair at a time, as in `fold`."""
-    if len(numbers) <= 2:
-        return NotImplemented
-    return reduce(lambda best, each: call(path, builtin, [best, each]), numbers)
-
-
-def _is_equal(path: Path, builtin: Builtin, left: Value, right: Value) -> Value:
-    """Item by item, so that comparing with the data is a factor for each item."""
-    left, right = forced(left), forced(right)
-    if is_number(left) and is_number(right):
-        are_nan = [operate(path, "!==", [side, side]) for side in (left, right)]
-        return _any_or_all(
-            path, any, operate(path, "===", [left, right]), _any_or_all(path, all, *are_nan)
-        )
-    if is_array(left) and is_array(right) and len(left) == len(right):
-        pairs = list(zip(left, right, strict=True))
-    elif isinstance(left, dict) and isinstance(right, dict) and left.keys() == right.keys():
-        pairs = [(left[key], right[key]) for key in own_keys(left)]
-    else:
-        return NotImplemented
-    same: Value = True
-    for pair in pairs:
-        same = _any_or_all(path, all, same, call(path, builtin, pair))
-    return same
-
-
-def _any_or_all(path: Path, connective: Callable[[Any], bool], *tests: Value) -> Value:
-    return across(path, lambda *each: connective(each), tests)
-
-
-def _dot(path: Path, builtin: Builtin, left: Value, right: Value) -> Value:
-    """A long matrix times a vector, a row at a time."""
-    is_long = is_array(left) and len(left) >= LEAST_ROWS and is_container(left[0])
-    if is_long and is_array(right) and right and not is_container(right[0]):
-        return over_rows(path, lambda row: call(path, builtin, [row, right]), [left])
-    return NotImplemented
-
-
-def _listing(path: Path, builtin: Builtin, distribution: Value) -> Value:
-    """A Marginal omits its impossible values, and which they are is not yet known."""
-    for each in distribution.outcomes if type(distribution) is Finite else [distribution]:
-        if type(each) is Marginal and path.workspace.contents.of(each).has_nodes:
-            raise Unstageable("this lists the values of an `Infer` that has random parameters")
-    return NotImplemented
-
-
-def _entropy(path: Path, builtin: Builtin, distribution: Value) -> Value:
-    _require_known_outcomes(path, distribution, ())
-    return NotImplemented
-
-
-_RULES: dict[str, Callable[..., Value]] = {
-    "observe": _observe,
-    "%observeEqual": _observe_equal,
-    "condition": _condition,
-    "factor": _factor,
-    "sum": _folding("+", 0.0),
-    "product": _folding("*", 1.0),
-    "$compress": _compress,
-    "dot": _dot,
-    "Math.max": _extreme,
-    "Math.min": _extreme,
-    "_.isEqual": _is_equal,
-    "distribution#support": _listing,
-    "distribution#toJSON": _listing,
-    "entropy": _entropy,
-}

@@ -11,6 +11,7 @@ from math import inf, log
 from ppl.distributions.base import Distribution
 from ppl.distributions.independent import Independent
 from ppl.errors import Error
+from ppl.graph.bounds import Range
 from ppl.graph.contents import KNOWN, parts_of, with_parts
 from ppl.graph.lifting import across
 from ppl.graph.merging import distinct, is_container, sameness
@@ -190,6 +191,12 @@ def _numeric_choice(path: Path, distribution: Distribution, options: Value) -> V
         distribution = _with_stand_in(path, distribution)
     variables = tuple(graph.variable() for _ in range(distribution.support.count))
     value = distribution.support.pack(variables)
+    ends = [getattr(distribution.support, end, None) for end in ("low", "high")]
+    if distribution.is_continuous and type(value) is Node:
+        low, high = [
+            end if type(end) is float else far for end, far in zip(ends, (-inf, inf), strict=True)
+        ]
+        path.workspace.ranges[value] = Range(low, high)
     density = distribution.score(value)
     path.steps.append(
         Choice(

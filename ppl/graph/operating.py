@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
+from math import inf
 
 from ppl.graph.contents import KNOWN, Lazy, forced
 from ppl.graph.lifting import across, cells, throughout
 from ppl.graph.merging import is_container, is_number
 from ppl.graph.model import Finite
 from ppl.graph.path import Path
+from ppl.graph.postponed import Pending, postpone
 from ppl.graph.rows import Mapped, is_column, length_of, over_rows
 from ppl.interpreter.convert import truthy
 from ppl.interpreter.operators import OPERATORS, broadcast
@@ -57,7 +59,7 @@ def truth(path: Path, value: Value) -> Value:
         falsy = ops.either(ops.equal(value, 0.0), ops.is_nan(value))
         return path.workspace.boolean(ops.negation(falsy))
     if type(value) is not Finite:
-        return isinstance(value, Lazy) or truthy(value)
+        return type(value) in (Mapped, Filtered) or truthy(forced(value))
     if {bool}.issuperset(map(type, value.outcomes)):
         return path.narrowed(value)
     return across(path, partial(truth, path), [value])
@@ -81,12 +83,17 @@ def is_numeric(value: Value) -> bool:
 def operate(path: Path, operator: str, operands: Sequence[Value]) -> Value:
     kinds = set(map(type, operands))
     if kinds <= {float, Node} and operator in _ARITHMETIC:
+        if (inf in operands or -inf in operands) and operator in ("+", "-", "*"):
+            operands = [_beside_infinity(path, operator, each) for each in operands]
         return OPERATORS[operator](*operands)
     if operator == "get":
         return _get(path, *operands)
     if operator == "!":
         test = truth(path, operands[0])
         return across(path, OPERATORS[operator], [test])
+    if kinds & {Node, Pending} and (operator == "text" or (operator == "+" and str in kinds)):
+        obstacle = Unstageable("a random number is turned into text")
+        return postpone(path, OPERATORS[operator], operands, obstacle)
     if operator == "items" and kinds == {Mapped}:
         return operands[0]
     if operator in _STRUCTURAL:
@@ -116,6 +123,15 @@ def operate(path: Path, operator: str, operands: Sequence[Value]) -> Value:
         return across(path, function, operands)
     spelt_out = list(map(path.workspace.contents.spelt_out, operands))
     return throughout(path, lambda *each: [function(*each)], spelt_out)[0]
+
+
+def _beside_infinity(path: Path, operator: str, term: Value) -> Value:
+    """A number that does as well as the term next to an infinity, so that the impossible
+    utterances of `alpha * listener.score(state)` are known to be impossible."""
+    span = path.workspace.range_of(term)
+    if span is None or span.holds(inf) or span.holds(-inf) or (operator == "*" and span.holds(0.0)):
+        return term
+    return 1.0 if span.high > 0.0 else -1.0
 
 
 def _is_text_or_number(value: Value) -> bool:

@@ -10,6 +10,7 @@ from math import inf
 from typing import Any
 
 from ppl.errors import Error, Span
+from ppl.graph.bounds import Range, range_of
 from ppl.graph.contents import forced
 from ppl.graph.merging import NOTHING, Merger, Unreachable, distinct
 from ppl.graph.model import Check, Choice, Evidence, Finite
@@ -41,6 +42,10 @@ class Workspace(Merger):
         self.written_out: Counter[object] = Counter()  # Bodies that failed as loops over data.
         self.answers: dict[Any, Any] = {}  # Of calls that had no effect.
         self.walked: set[object] = set()
+        self.ranges: dict[Node, Range | None] = {}
+
+    def range_of(self, term: Term) -> Range | None:
+        return range_of(term, self.ranges)
 
 
 class Path(Execution):
@@ -54,6 +59,7 @@ class Path(Execution):
         self.live: dict[Node, Sequence[bool]] = {}  # The values that the guard leaves an index.
         self.row: Node | None = None  # The loop over data that is being staged.
         self.checked: dict[Term, None] = {}
+        self.pending: list[Any] = []  # The calls that `postponed.py` has put off.
         self.is_detached = 0
         self.state_uses = 0
         # Inside a nested `Infer`, choices are made as `script` says, and noted with their sizes.

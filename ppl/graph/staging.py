@@ -8,19 +8,20 @@ from contextlib import suppress
 from itertools import islice
 
 from ppl.errors import Error
-from ppl.graph import calling, nested
+from ppl.graph import calling, nested, rules  # noqa: F401 (`rules` adds to `calling`)
 from ppl.graph.contents import KNOWN, SCALARS, Summary, forced, parts_of
 from ppl.graph.lifting import cells, throughout
 from ppl.graph.merging import Unreachable, is_container, sameness
 from ppl.graph.model import Finite, Model
 from ppl.graph.operating import operate, truth
 from ppl.graph.path import Path, Workspace
+from ppl.graph.postponed import finished
 from ppl.graph.rows import LEAST_ROWS, Mapped, length_of, over_rows
 from ppl.interpreter import intrinsics
 from ppl.interpreter.builtins import Builtin
 from ppl.interpreter.closures import closure_parts
 from ppl.interpreter.convert import to_string
-from ppl.interpreter.execution import UNADDRESSED, Execution
+from ppl.interpreter.execution import UNADDRESSED, Execution, or_query
 from ppl.interpreter.frames import Bindings, Frame, LoopFrame, Site, State
 from ppl.interpreter.members import method_of, no_member
 from ppl.interpreter.values import Procedure, Value, is_function
@@ -43,7 +44,7 @@ def stage(model: Procedure, parent: Execution, budget: int = BUDGET) -> Model:
         raise Unstageable("the model is a built-in")
     path = Path(parent, Workspace(parent, budget), parts[0].span)
     try:
-        result = path.workspace.contents.spelt_out(Stager(path).start(model, UNADDRESSED))
+        result = finished(path, or_query(Stager(path).start(model, UNADDRESSED), path.memo))
     except (Error, Unreachable) as problem:
         # Whether an execution with any weight gets that far is for the interpreter to find.
         obstacle = Unstageable("every execution that gets this far stops with an error")
@@ -147,9 +148,9 @@ class Stager(Walker):
         self, receiver: Value, name: str, arguments: list[Value], site: Site, after: Frame
     ) -> State:
         receiver = self.path.narrowed(receiver)
-        if type(receiver) is Node:
-            raise Unstageable(f"`{name}` needs the value of a random number")
-        example = [] if type(receiver) is Mapped else forced(receiver)
+        example = (
+            0.0 if type(receiver) is Node else [] if type(receiver) is Mapped else forced(receiver)
+        )
         if type(example) is Finite:
             kinds = set(map(_method_owner, example.outcomes))
             if len(kinds) > 1 or kinds & {dict, None}:
@@ -157,7 +158,7 @@ class Stager(Walker):
                     example, lambda each: self.run(self.invoke(each, name, arguments, site, None))
                 )
             example = example.outcomes[0]
-        elif type(receiver) is not Mapped:
+        elif type(receiver) not in (Mapped, Node):
             return super().invoke(example, name, arguments, site, after)
         method = method_of(type(example), name)
         if method is None:

@@ -7,7 +7,7 @@ from types import TracebackType
 
 from ppl.errors import Error
 from ppl.inference.problem import Problem
-from ppl.interpreter.execution import INHERITED, Effect, Execution
+from ppl.interpreter.execution import INHERITED, QUERY, Effect, Execution, or_query
 from ppl.interpreter.locate import located
 from ppl.interpreter.values import Namespace, Value, is_array
 from ppl.interpreter.walk import Paused, Walker
@@ -16,7 +16,6 @@ from ppl.numeric.random import ScalarRandom
 # Values that are nothing but their content, so that one execution can take another's.
 PLAIN = frozenset([float, bool, str, type(None)])
 
-QUERY = "query"  # Where in `Execution.memo` the table of `query.add` is.
 
 FAILED: Value = object()  # The result of an execution of probability zero.
 
@@ -58,8 +57,7 @@ class Handler(Execution):
         return value if type(value) is not Namespace else self.result(value)
 
     def result(self, value: Value) -> Value:
-        is_query = type(value) is Namespace and value.name == QUERY
-        return self.memo.get(QUERY, {}) if is_query else value
+        return or_query(value, self.memo)
 
     def sample(self, address: int, distribution: Value, options: Value) -> Value:
         self.work += 1

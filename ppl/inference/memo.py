@@ -5,13 +5,21 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NoReturn, TypeVar
 
-from ppl.inference.handler import QUERY, Handler
+from ppl.inference.handler import Handler
 from ppl.inference.problem import Problem, Proxy, caller_of
 from ppl.inference.remember import State, held_by
 from ppl.interpreter.builtins import builtin, define
 from ppl.interpreter.closures import closure_parts
 from ppl.interpreter.convert import to_string
-from ppl.interpreter.execution import ABSENT, INHERITED, UNADDRESSED, Effect, Execution, recall
+from ppl.interpreter.execution import (
+    ABSENT,
+    INHERITED,
+    QUERY,
+    UNADDRESSED,
+    Effect,
+    Execution,
+    recall,
+)
 from ppl.interpreter.identity import outcome_key
 from ppl.interpreter.intrinsics import apply, require_function
 from ppl.interpreter.values import Foreign, Namespace, Value

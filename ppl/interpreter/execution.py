@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeVar
 
 from ppl.errors import Error
 from ppl.interpreter.session import Session
-from ppl.interpreter.values import Value
+from ppl.interpreter.values import Namespace, Value
 
 T = TypeVar("T")
 
@@ -26,7 +26,13 @@ UNADDRESSED, ROOT = 0, 1
 
 
 INHERITED = "inherited"  # The key under which a memo links to its parent's.
+QUERY = "query"  # The key under which a memo holds the table of `query.add`.
 ABSENT: Value = object()
+
+
+def or_query(result: Value, memo: dict[Any, Value]) -> Value:
+    """What a model gives: its result or, if that is `query`, the fields that it added."""
+    return memo.get(QUERY, {}) if type(result) is Namespace and result.name == QUERY else result
 
 
 def recall(memo: dict[Any, Value] | None, key: Hashable) -> Value:

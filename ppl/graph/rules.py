@@ -1,0 +1,221 @@
+"""Staging rules for the built-ins whose plain application would make a huge table, or none."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import reduce
+from math import inf
+from typing import Any
+
+from ppl.distributions.base import MISSING_TYPES, Distribution
+from ppl.errors import Error
+from ppl.graph.calling import RULES, Spread, call, require_known_outcomes
+from ppl.graph.contents import KNOWN, forced
+from ppl.graph.lifting import across
+from ppl.graph.merging import is_container, is_number
+from ppl.graph.model import Finite
+from ppl.graph.operating import Filtered, fold, is_numeric, operate, truth
+from ppl.graph.path import Path
+from ppl.graph.rows import LEAST_ROWS, Mapped, length_of, over_rows
+from ppl.interpreter.builtins import Builtin, lookup
+from ppl.interpreter.convert import to_string
+from ppl.interpreter.execution import QUERY
+from ppl.interpreter.values import Value, is_array, own_keys
+from ppl.numeric import ops
+from ppl.numeric.node import Node, Unstageable
+from ppl.posterior.marginal import Marginal
+
+
+def rule(*names: str) -> Callable[[Callable[..., Value]], None]:
+    return lambda function: RULES.update(dict.fromkeys(names, function))
+
+
+@rule("observe")
+def _observe(path: Path, builtin: Builtin, distribution: Value, *rest: Value) -> Value:
+    """Observing a long array, as a loop over data."""
+    if len(rest) != 1 or (length_of(rest[0]) or 0) < LEAST_ROWS:
+        return NotImplemented
+    if is_array(rest[0]) and not MISSING_TYPES.isdisjoint(map(type, rest[0])):
+        return NotImplemented
+    if type(distribution) is Spread:
+        distribution = distribution.elements
+    elif not all(
+        getattr(each, "is_scalar", False)
+        for each in (distribution.outcomes if type(distribution) is Finite else [distribution])
+    ):
+        return NotImplemented
+    done = over_rows(path, lambda *pair: call(path, builtin, pair), [distribution, rest[0]])
+    return NotImplemented if done is NotImplemented else rest[0]
+
+
+@rule("%observeEqual")
+def _observe_equal(path: Path, builtin: Builtin, left: Value, right: Value) -> Value:
+    sides = sorted([left, right], key=lambda side: not _is_distribution(side))
+    if _is_distribution(sides[0]) and not _is_distribution(sides[1]):
+        call(path, lookup("observe").builtin, sides)
+        return None
+    return NotImplemented
+
+
+def _is_distribution(value: Value) -> bool:
+    outcomes = value.outcomes if type(value) is Finite else [value]
+    return all(isinstance(each, Distribution | Spread) for each in outcomes)
+
+
+@rule("condition")
+def _condition(path: Path, builtin: Builtin, test: Value) -> None:
+    holds = truth(path, test)
+    path.weigh(path.workspace.term(across(path, lambda each: 0.0 if each else -inf, [holds])))
+
+
+@rule("factor")
+def _factor(path: Path, builtin: Builtin, score: Value) -> Value:
+    if path.workspace.contents.of(score).has_nodes and is_numeric(score):
+        failed = ops.negation(ops.less(path.workspace.term(score), inf))
+        path.check(failed, Error("the score of `factor` is not a number, or is infinite"))
+    return NotImplemented
+
+
+@rule("sum", "product")
+def _fold(path: Path, builtin: Builtin, array: Value) -> Value:
+    array = array if type(array) is Mapped else forced(array)
+    if type(array) is Finite:
+        return path.split(array, lambda each: [call(path, builtin, [each])])[0]
+    operator, empty = ("+", 0.0) if builtin.name == "sum" else ("*", 1.0)
+    return NotImplemented if length_of(array) is None else fold(path, operator, empty, array)
+
+
+@rule("_.sum", "_.max", "_.min")
+def _lodash_fold(path: Path, builtin: Builtin, array: Value) -> Value:
+    items = forced(array)
+    if not is_array(items) or len(items) <= 2 or not all(map(is_number, items)):
+        return NotImplemented
+    return reduce(lambda so_far, each: call(path, builtin, [[so_far, each]]), items)
+
+
+@rule("$best")
+def _best(path: Path, builtin: Builtin, items: Value, scores: Value, bound: float) -> Value:
+    items, scores = forced(items), forced(scores)
+    if not is_array(items) or not is_array(scores):
+        return NotImplemented
+    best: Value = [bound, bound]
+    for pair in zip(items, scores, strict=True):
+        is_better = truth(path, operate(path, "<" if bound > 0 else ">", [pair[1], best[1]]))
+        best = [_either(path, is_better, new, old) for new, old in zip(pair, best, strict=True)]
+    return best
+
+
+def _either(path: Path, test: Value, then: Value, otherwise: Value) -> Value:
+    if type(test) is not Finite:
+        return then if test else otherwise
+    return path.workspace.choose(test.index, [then if t else otherwise for t in test.outcomes])
+
+
+@rule("$sortedByKeys")
+def _sorted(path: Path, builtin: Builtin, items: Value, keys: Value, descending: bool) -> Value:
+    """Numbers that are nodes, by exchanges that do not depend on their values."""
+    if items is not keys or not is_array(items) or not all(map(is_number, items)):
+        return NotImplemented
+    if not path.workspace.contents.of(items).has_nodes:
+        return NotImplemented
+    path.spend(len(items) ** 2)
+    terms = list(map(path.workspace.term, items))
+    for last in range(1, len(terms)):
+        for i in range(last, 0, -1):
+            pair = terms[i - 1], terms[i]
+            terms[i - 1], terms[i] = ops.minimum(*pair), ops.maximum(*pair)
+    return terms[::-1] if descending else terms
+
+
+@rule("isNaN", "Number.isNaN", "isFinite", "Number.isFinite")
+def _classify(path: Path, builtin: Builtin, number: Value) -> Value:
+    if type(number) is not Node:
+        return NotImplemented
+    holds = ops.is_nan(number) if builtin.name.endswith("NaN") else abs(number) < inf
+    return path.workspace.boolean(holds)
+
+
+@rule("query.add")
+def _add_to_query(path: Path, builtin: Builtin, name: Value, value: Value) -> None:
+    if path.depth or path.row is not None or path.is_detached:
+        raise Unstageable("`query.add` is in a random branch, a loop over data or a nested `Infer`")
+    path.effect("state")
+    path.memo[QUERY] = {**path.memo.get(QUERY, {}), to_string(name): value}
+
+
+@rule("$compress")
+def _compress(path: Path, builtin: Builtin, items: Value, tests: Value) -> Value:
+    if type(items) is Finite:
+        return path.split(items, lambda each: [call(path, builtin, [each, tests])])[0]
+    truths = (
+        over_rows(path, lambda test: truth(path, test), [tests])
+        if type(tests) is Mapped
+        else NotImplemented
+    )
+    if truths is NotImplemented:
+        truths = [truth(path, test) for test in forced(tests)]
+    if path.workspace.contents.of(truths) is KNOWN:
+        return builtin.function(forced(items), truths)
+    return Filtered(path, items, truths)
+
+
+@rule("Math.max", "Math.min")
+def _extreme(path: Path, builtin: Builtin, *numbers: Value) -> Value:
+    """A pair at a time, as in `fold`."""
+    if len(numbers) <= 2:
+        return NotImplemented
+    return reduce(lambda best, each: call(path, builtin, [best, each]), numbers)
+
+
+@rule("_.isEqual")
+def _is_equal(path: Path, builtin: Builtin, left: Value, right: Value) -> Value:
+    """Item by item, so that comparing with the data is a factor for each item."""
+    left, right = forced(left), forced(right)
+    if is_number(left) and is_number(right):
+        are_nan = [operate(path, "!==", [side, side]) for side in (left, right)]
+        return _any_or_all(
+            path, any, operate(path, "===", [left, right]), _any_or_all(path, all, *are_nan)
+        )
+    if is_array(left) and is_array(right) and len(left) == len(right):
+        pairs = list(zip(left, right, strict=True))
+    elif isinstance(left, dict) and isinstance(right, dict) and left.keys() == right.keys():
+        pairs = [(left[key], right[key]) for key in own_keys(left)]
+    else:
+        return NotImplemented
+    same: Value = True
+    for pair in pairs:
+        same = _any_or_all(path, all, same, call(path, builtin, pair))
+    return same
+
+
+def _any_or_all(path: Path, connective: Callable[[Any], bool], *tests: Value) -> Value:
+    return across(path, lambda *each: connective(each), tests)
+
+
+@rule("dot")
+def _dot(path: Path, builtin: Builtin, left: Value, right: Value) -> Value:
+    """A long matrix times a vector, a row at a time."""
+    is_long = is_array(left) and len(left) >= LEAST_ROWS and is_container(left[0])
+    if is_long and is_array(right) and right and not is_container(right[0]):
+        return over_rows(path, lambda row: call(path, builtin, [row, right]), [left])
+    return NotImplemented
+
+
+@rule("distribution#support", "distribution#toJSON")
+def _listing(path: Path, builtin: Builtin, distribution: Value) -> Value:
+    """A Marginal omits its impossible values, which the parameters must not decide."""
+    for each in distribution.outcomes if type(distribution) is Finite else [distribution]:
+        if type(each) is not Marginal or not path.workspace.contents.of(each).has_nodes:
+            continue
+        ranges = [path.workspace.range_of(score) for _, score in each.outcomes()]
+        if path.workspace.contents.of(each.parts()[0]).has_nodes or any(
+            r is None or r.holds(-inf) for r in ranges
+        ):
+            raise Unstageable("this lists the values of an `Infer` that has random parameters")
+    return NotImplemented
+
+
+@rule("entropy")
+def _entropy(path: Path, builtin: Builtin, distribution: Value) -> Value:
+    require_known_outcomes(path, distribution, ())
+    return NotImplemented
