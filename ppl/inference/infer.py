@@ -83,7 +83,7 @@ def _call_back(callbacks: Value, draws: Draws, problem: Problem) -> None:
     """Tell WebPPL's `callbacks` about the run, once it is over."""
     request = problem.request
     events: list[tuple[str, Value]] = [("sample", {"value": v}) for v in draws.each(draws.values)]
-    if draws.chains:
+    if problem.option("method") == "MCMC":
         steps = (request.burn or 0) + draws.count * ((request.lag or 0) + 1)
         events[:0] = [("setup", float(steps)), ("initialize", None), *[("iteration", None)] * steps]
     caller = Execution(problem.session, problem.parent.random, problem.parent)

@@ -90,6 +90,7 @@ def _request(execution: Execution, name: Value, given: dict[str, Value]) -> Requ
         samples = (samples or DEFAULT_SAMPLES) * min(options.get("sweeps", 1), _MOST_SWEEPS)
     samples = samples or (AUTO_SAMPLES if method in ("auto", "vi") else DEFAULT_SAMPLES)
     limits.ARRAY.check(samples, "the number of samples")
+    options["method"] = name
     burn, lag, chains = map(options.get, ("burn", "lag", "chains"))
     return Request(method, samples, burn, lag, chains, options)
 

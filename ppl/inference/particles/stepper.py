@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from math import inf
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from ppl.inference.handler import FAILED, Handler, Impossible
 from ppl.inference.mcmc.trace import EMPTY, NOTHING, UNFINISHED, Choice, Stopped, Tracer
@@ -17,8 +17,9 @@ from ppl.inference.particles.guides import (
 )
 from ppl.inference.problem import Problem
 from ppl.interpreter.execution import ROOT
+from ppl.interpreter.frames import Site
 from ppl.interpreter.values import Value
-from ppl.interpreter.walk import Paused, Walker
+from ppl.interpreter.walk import Effectful, Paused, Trap, Walker
 from ppl.numeric.random import ScalarRandom
 
 T = TypeVar("T")
@@ -42,17 +43,65 @@ class Particle(NamedTuple):
 START = Particle(UNFINISHED, None, None)
 
 
+class _DrawingTrap(Trap):
+    """Lets a call stay in translated code for as long as its only effects are choices."""
+
+    parent: Stepper
+    has_drawn = False
+
+    def sample(self, address: int, distribution: Value, options: Value) -> Value:
+        if options or self.parent.guides_all or "output" in self.parent.effects:
+            self.refuse()
+        self.has_drawn = True
+        return self.parent.sample(address, distribution, None)
+
+    def refuse(self, *_: Any, **__: Any) -> NoReturn:
+        self.parent.is_spoilt |= self.has_drawn
+        raise Effectful
+
+    factor = observe = effect = once = refuse
+
+
+class _DrawingWalker(Walker):
+    trap: _DrawingTrap
+
+    def __init__(self, stepper: Stepper) -> None:
+        super().__init__(stepper)
+        self.trap = _DrawingTrap(stepper)
+
+    def at_once(self, callee: Value, arguments: Sequence[Value], site: Site) -> Value:
+        self.trap.has_drawn = False
+        return super().at_once(callee, arguments, site)
+
+
 class Stepper(Tracer):
     """Resumes a paused particle; one that has no pause is run again from its history."""
 
     def __init__(self, problem: Problem, random: ScalarRandom, may_copy: bool) -> None:
         super().__init__(problem, random)
         self.follows_guides = wants_guides(problem)
-        self.walker = Walker(self) if may_copy else None
+        self.is_spoilt = False  # Whether a call drew, and then had to be walked after all.
+        self.walker = _DrawingWalker(self) if may_copy else None
         self.records = not may_copy or any(map(problem.option, ("rejuvSteps", "onlyMAP")))
         self.paused: Paused | None = None
         self.root = ROOT if self.records else first_address(problem)
         self.guides_all = wants_defaults(problem)
+
+    def advance_all(self, particles: list[Particle], factor: int) -> list[tuple[Particle, float]]:
+        """Each particle at that factor, or at its end, with the log-weight that it has gained."""
+        state = self.random.generator.getstate()
+        advanced: list[tuple[Particle, float]] = []
+        while len(advanced) < len(particles):
+            particle = particles[len(advanced)]
+            if particle.value is not UNFINISHED:
+                advanced.append((particle, 0.0))
+                continue
+            advanced.append((self.advance(particle, factor), self.log_weight))
+            if self.is_spoilt:
+                # To discard only the draws that led to an effect would bias them.
+                self.random.generator.setstate(state)
+                advanced, self.is_spoilt = [], False
+        return advanced
 
     def advance(self, particle: Particle, factor: int) -> Particle:
         """The particle at that factor, its next. `log_weight` is then what it has gained."""

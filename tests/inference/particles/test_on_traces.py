@@ -3,6 +3,8 @@ from math import exp, log, pi, sqrt
 import pytest
 
 from ppl.errors import Error
+from ppl.inference.particles import stepper
+from ppl.interpreter.walk import Walker
 
 DRAWS = 2000
 
@@ -53,6 +55,15 @@ def test_tempering_finds_a_narrow_posterior_and_its_evidence(evaluate):
     assert marginal.posterior.log_evidence == pytest.approx(
         -0.045 - log(10 * sqrt(2 * pi)), abs=4.5 * sqrt(2 * stages / DRAWS)
     )
+
+
+def test_translating_the_calls_that_only_choose_changes_no_draw(evaluate, monkeypatch):
+    text = """const kick = () => { const x = gaussian(0, 1); if (x > 2) { factor(-1) } return x };
+              return sum(repeat(5, () => { factor(-Math.abs(kick())); return kick() }))"""
+    quick = evaluate(text, method="smc", samples=50, engine="interpreter")
+    monkeypatch.setattr(stepper, "_DrawingWalker", Walker)
+    walked = evaluate(text, method="smc", samples=50, engine="interpreter")
+    assert quick.answer.values == walked.answer.values
 
 
 def test_a_collapse_of_ancestry_is_flagged(evaluate):
