@@ -22,6 +22,8 @@ LEAST_ACCEPTANCE = 1 / 40
 
 # In choices and factors on the interpreter: about what loading the graph and native code costs.
 SMALL_JOB = 200_000
+SMALL_BATCH = 60_000  # The same, without native code.
+PAUSE_COST = 12  # Of a particle's choice or factor, against one in a run that need not pause.
 SWEEPS_PER_DRAW = 3  # What single-site MH needs to match one draw of the graph's kernels.
 
 
@@ -35,13 +37,14 @@ class Method(NamedTuple):
     on_graph: str | None = None
 
 
+_IN_BATCHES = "particles.graph_independent:run"
 _MARKOV_CHAIN = Method("mcmc.trace_chains:run", "mcmc.graph:run")
 
 SAMPLERS = {
-    "forward": Method("particles.independent:forward"),
-    "rejection": Method("particles.independent:rejection"),
-    "importance": Method("particles.independent:importance"),
-    "smc": Method("particles.smc:run"),
+    "forward": Method("particles.independent:forward", _IN_BATCHES),
+    "rejection": Method("particles.independent:rejection", _IN_BATCHES),
+    "importance": Method("particles.independent:importance", _IN_BATCHES),
+    "smc": Method("particles.smc:run", "particles.graph_smc:run"),
     "mcmc": _MARKOV_CHAIN,
     "mh": _MARKOV_CHAIN,
     "gibbs": _MARKOV_CHAIN,
@@ -103,6 +106,18 @@ def _is_worth_a_graph(problem: Problem) -> bool:
     from ppl.inference.trial import try_out
 
     trial = try_out(problem, runs=3)
+    if request.method == "smc":
+        moves = problem.option("rejuvSteps", 0) * trial.work / 2
+        return request.samples * (PAUSE_COST + moves) * trial.work > SMALL_JOB
+    if request.method in ("forward", "rejection", "importance"):
+        runs, share = 3, trial.acceptance if request.method == "rejection" else 1.0
+        # If rejection would keep none of the trial runs, more are needed to tell its cost.
+        while request.samples * trial.work / max(share, 1 / runs) <= SMALL_BATCH:
+            if share * runs >= 1:
+                return False
+            runs *= 10
+            share = try_out(problem, runs).acceptance
+        return True
     per_draw = max((request.lag or 0) + 1, SWEEPS_PER_DRAW * trial.choices)
     return (request.samples * per_draw + (request.burn or 0)) * trial.work > SMALL_JOB
 

@@ -18,7 +18,7 @@ _FEWEST_FOUNDERS = 10
 _MOST_LEAVES = 200
 
 
-def effective_size(draws: Draws, parents: Sequence[Sequence[int]], has_moved: bool) -> float:
+def effective_size(draws: Draws, parents: Sequence[Any], has_moved: bool) -> float:
     """The least over the result's leaves. `parents` has the indices of each resampling."""
     table = draws.table
     weights = np.full(draws.count, 1 / draws.count) if table.weights is None else table.weights
@@ -43,11 +43,11 @@ def effective_size(draws: Draws, parents: Sequence[Sequence[int]], has_moved: bo
     return least
 
 
-def _generations(parents: Sequence[Sequence[int]], count: int) -> Iterator[Any]:
-    """Each particle's ancestor 0, 1, 2, 4, ... resamplings ago, and at the start."""
+def _generations(parents: Sequence[Any], count: int) -> Iterator[Any]:
+    """Each particle's ancestor 0, 1, 2, ... 16, 32, 64, ... resamplings ago, and at the start."""
     ancestors = np.arange(count)
     yield ancestors
     for age, indices in enumerate(reversed(parents), 1):
         ancestors = np.asarray(indices)[ancestors]
-        if age & (age - 1) == 0 or age == len(parents):
+        if age < 16 or age & (age - 1) == 0 or age == len(parents):
             yield ancestors

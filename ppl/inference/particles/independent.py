@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from contextlib import AbstractContextManager, nullcontext
 from math import ceil, inf, log
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ppl import limits
+from ppl.errors import Error
 from ppl.inference.handler import FAILED, Handler
 from ppl.inference.parallel import ROUND, Crew
 from ppl.inference.particles.guides import (
@@ -29,6 +31,8 @@ BUDGET = 20_000_000  # In choices and factors, where no number of draws is asked
 MOST_WEIGHTED = 2_000_000
 _MOST_STREAMS = 8
 _PROOF_AFTER = 20_000
+
+Marks = Any  # A list of floats, or an array.
 
 
 class Batch(NamedTuple):
@@ -97,29 +101,69 @@ class _Rejecting(Stream):
         return self.log_weight - log(self.random.uniform() or 0.5)  # type: ignore[no-any-return]
 
 
-class _Pile:
-    """The executions that some streams have kept so far."""
+class Pile:
+    """The executions that have been kept so far, on either engine."""
 
-    def __init__(self, problem: Problem, kind: type[Stream], follows_guides: bool) -> None:
+    def __init__(self, problem: Problem) -> None:
         self.problem = problem
         self.wanted = problem.request.samples or DEFAULT_DRAWS
+        self.crew: AbstractContextManager[Any] = nullcontext()
+        self.marks: Marks = []
+        self.top = -inf
+        self.runs, self.work = 0, 0.0
+
+    def extend(self, runs: int, least: float) -> int:
+        """Make up to that many runs, keep those marked above `least`, and say how many it made."""
+        raise NotImplementedError
+
+    def keep_above(self, least: float) -> None:
+        raise NotImplementedError
+
+    def never_held(self, message: str, advice: str) -> Error:
+        raise NotImplementedError
+
+    def draws(self, count: int, log_weights: Marks = None) -> Draws:
+        raise NotImplementedError
+
+    def is_cut_short(self) -> bool:
+        is_spent = self.problem.request.samples is None and self.work > BUDGET
+        return len(self.marks) > 0 and (is_spent or self.problem.session.stopping)
+
+    def add(self, runs: int, least: float = -inf) -> None:
+        """Make up to that many more runs: one round's worth."""
+        runs = self.extend(runs, least)
+        if self.top == -inf and self.runs < _PROOF_AFTER <= self.runs + runs:
+            refuse_if_impossible(self.problem)
+        self.runs += runs
+        if not self.problem.is_nested:
+            self.problem.session.host.progress("sampling", len(self.marks), self.wanted)
+
+    def refuse(self) -> Exception:
+        advice = "the method `mcmc` can search for a rare execution"
+        if self.top > -inf:
+            advice = "use the method `mcmc`, or give a lower `maxScore`"
+            problem = f"rejection kept {len(self.marks)} of {self.runs:,} executions"
+            error = limits.ATTEMPTS.error(problem)
+            error.help = advice
+            return error
+        message = f"no execution satisfied the evidence in {self.runs:,} attempts"
+        return self.never_held(message, advice)
+
+
+class _StreamPile(Pile):
+    crew: Crew[Batch]
+
+    def __init__(self, problem: Problem, kind: type[Stream], follows_guides: bool) -> None:
+        super().__init__(problem)
         count = 1 if problem.is_nested else min(ceil(self.wanted / 250), _MOST_STREAMS)
         self.streams = [kind(problem, number) for number in range(count)]
         for stream in self.streams:
             stream.follows_guides = follows_guides
         self.crew = Crew(problem, self.streams)
         self.values: list[Value] = []
-        self.marks: list[float] = []
         self.scores: list[float] = []
-        self.top = -inf
-        self.runs = self.work = 0
 
-    def is_cut_short(self) -> bool:
-        is_spent = self.problem.request.samples is None and self.work > BUDGET
-        return bool(self.values) and (is_spent or self.problem.session.stopping)
-
-    def add(self, runs: int, least: float = -inf) -> None:
-        """Make up to that many more runs: one round's worth."""
+    def extend(self, runs: int, least: float) -> int:
         cost = self.work / self.runs if self.runs else ROUND / 200
         self.crew.spread(runs * cost if self.runs else 0)
         runs, count = min(runs, ceil(ROUND / cost)), len(self.streams)
@@ -128,47 +172,35 @@ class _Pile:
             self.marks += batch.marks
             self.scores += batch.scores
             self.top, self.work = max(self.top, batch.top), self.work + batch.work
-        if self.top == -inf and self.runs < _PROOF_AFTER <= self.runs + runs:
-            refuse_if_impossible(self.problem)
-        self.runs += runs
-        if not self.problem.is_nested:
-            self.problem.session.host.progress("sampling", len(self.values), self.wanted)
+        return runs
 
     def keep_above(self, least: float) -> None:
         kept = [place for place, mark in enumerate(self.marks) if mark > least]
         for column in (self.values, self.marks, self.scores):
             column[:] = [column[place] for place in kept]
 
-    def refuse(self) -> Exception:
-        advice = "the method `mcmc` can search for a rare execution"
-        if self.top > -inf:
-            advice = "use the method `mcmc`, or give a lower `maxScore`"
-            problem = f"rejection kept {len(self.values)} of {self.runs:,} executions"
-            error = limits.ATTEMPTS.error(problem)
-            error.help = advice
-            return error
-        message = f"no execution satisfied the evidence in {self.runs:,} attempts"
+    def never_held(self, message: str, advice: str) -> Error:
         return self.streams[0].never_held(message, advice)
 
-    def draws(self, count: int, log_weights: list[float] | None = None) -> Draws:
+    def draws(self, count: int, log_weights: Marks = None) -> Draws:
         scores = self.scores[:count] if self.streams[0].is_scoring else None
         return Draws(self.values[:count], scores=scores, log_weights=log_weights)
 
 
-def forward(problem: Problem) -> Posterior:
-    pile = _Pile(problem, _Forward, bool(problem.option("guide")))
+def forward(problem: Problem, pile: Pile | None = None) -> Posterior:
+    pile = pile or _StreamPile(problem, _Forward, bool(problem.option("guide")))
     with pile.crew:
         while pile.runs < pile.wanted and not pile.is_cut_short():
             pile.add(pile.wanted - pile.runs)
     return Posterior("forward", pile.draws(pile.wanted))
 
 
-def rejection(problem: Problem) -> Posterior:
+def rejection(problem: Problem, pile: Pile | None = None) -> Posterior:
     """If a weight exceeds the bound, the bound is raised and the earlier draws are judged again."""
-    pile = _Pile(problem, _Rejecting, False)
+    pile = pile or _StreamPile(problem, _Rejecting, False)
     bound = given = problem.option("maxScore", 0.0)
     with pile.crew:
-        while (kept := len(pile.values)) < pile.wanted and not pile.is_cut_short():
+        while (kept := len(pile.marks)) < pile.wanted and not pile.is_cut_short():
             if pile.runs >= limits.ATTEMPTS.value * (kept + 1) or problem.session.stopping:
                 raise pile.refuse()
             foreseen = ceil((pile.wanted - kept) * (pile.runs + 1) / (kept + 1))
@@ -181,27 +213,27 @@ def rejection(problem: Problem) -> Posterior:
             f"an execution's score exceeded `maxScore` ({given:g}), so rejection used the "
             "greatest score that it saw as the bound"
         )
-    kept = len(pile.values)
+    kept = len(pile.marks)
     problems = [f"only {kept} draws were accepted"] if kept < min(pile.wanted, 400) else []
     notes = [f"{kept / pile.runs:.2%} of executions accepted"]
     return Posterior("rejection", pile.draws(pile.wanted), problems=problems, notes=notes)
 
 
-def importance(problem: Problem) -> Posterior:
+def importance(problem: Problem, pile: Pile | None = None) -> Posterior:
     import numpy as np
 
     from ppl.posterior.diagnostics import MIN_ESS, judge_weights, pareto_k, weighted_ess
 
-    pile = _Pile(problem, Stream, wants_guides(problem))
+    pile = pile or _StreamPile(problem, Stream, wants_guides(problem))
     asked = problem.request.samples
     with pile.crew:
         while True:
             while pile.runs < pile.wanted and not pile.is_cut_short():
                 pile.add(pile.wanted - pile.runs)
-            if not pile.values and (asked or pile.runs >= limits.ATTEMPTS.value):
+            if not len(pile.marks) and (asked or pile.runs >= limits.ATTEMPTS.value):
                 raise pile.refuse()
-            weights = np.array(pile.marks or [-inf])
-            is_over = asked or pile.is_cut_short() or len(pile.values) > MOST_WEIGHTED / 2
+            weights = np.asarray(pile.marks if len(pile.marks) else [-inf])
+            is_over = asked or pile.is_cut_short() or len(pile.marks) > MOST_WEIGHTED / 2
             if is_over or not judge_weights(weights, WANTED_ESS):
                 break
             pile.wanted *= 2
@@ -209,7 +241,7 @@ def importance(problem: Problem) -> Posterior:
     notes = [f"log Z ± {relative_error(ess, pile.runs):.2g}", f"{ess:,.0f} effective draws"]
     return Posterior(
         "importance",
-        pile.draws(len(pile.values), pile.marks),
+        pile.draws(len(pile.marks), pile.marks),
         log_evidence=log_mean(pile.marks, pile.runs),
         problems=judge_weights(weights, min(MIN_ESS, pile.runs // 10)),
         notes=notes + [f"Pareto k {k:.2f}"] * (k == k),

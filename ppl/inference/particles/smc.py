@@ -7,7 +7,7 @@ tempered: its likelihood is raised to a power that goes from 0 to 1.
 from __future__ import annotations
 
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import ceil, inf
 from typing import Any
 
@@ -28,31 +28,65 @@ from ppl.posterior.posterior import Posterior
 
 FIRST_PARTICLES = 2000
 WANTED_ESS = 400
+FEWEST_EFFECTIVE = 20  # A run is worth WANTED_ESS only if no weighing left fewer than this.
 BUDGET = 10_000_000  # In choices and factors, for a run that grows until its diagnostics pass.
 WALKER_COST, MOVE_COST = 6, 10
 _RESCUE_WORK = 100_000  # A population that dies out for less is tried again, ten times larger.
 
 
-class Population:
+def stopped() -> Error:
+    return Error("SMC was stopped before it had weighed all the evidence")
+
+
+class Particles:
+    """What a population is to `grow`, on either engine."""
+
     def __init__(self, problem: Problem, count: int) -> None:
         self.problem = problem
         self.count = count
+        self.log_evidence = 0.0  # Up to the last resampling.
+        self.resamplings = 0
+        self.narrowest: float = count  # The fewest effective particles that a weighing left.
+        self.work = 0.0
+
+    def total_log_evidence(self) -> float:
+        raise NotImplementedError
+
+    def effective_size(self) -> float:
+        raise NotImplementedError
+
+    def draws(self) -> Draws:
+        raise NotImplementedError
+
+    def report(self, task: str, done: int, total: int | None) -> None:
+        if self.problem.session.stopping:
+            raise stopped()
+        if not self.problem.is_nested:
+            self.problem.session.host.progress(task, done, total)
+
+
+class Population(Particles):
+    def __init__(self, problem: Problem, count: int) -> None:
+        super().__init__(problem, count)
         self.random = ScalarRandom(derive_seed(problem.seed, count))
         self.kernel = Kernel(Tracer(problem, self.random))
         self.moves: int = problem.option("rejuvSteps", 0)
         self.particles: list[Any] = []
         self.log_weights = [0.0] * count
-        self.log_evidence = 0.0  # Up to the last resampling.
         self.parents: list[Sequence[int]] = []
-        self.work = 0.0
 
-    @property
-    def is_extinct(self) -> bool:
-        return max(self.log_weights) == -inf
+    def total_log_evidence(self) -> float:
+        return self.log_evidence + weights.log_mean(self.log_weights, self.count)
+
+    def weigh(self) -> float:
+        """The number of effective particles."""
+        effective = weights.effective_count(self.log_weights)
+        self.narrowest = min(self.narrowest, effective)
+        return effective
 
     def resample(self) -> None:
         parents = weights.systematic(self.log_weights, self.count, self.random.uniform())
-        self.log_evidence += weights.log_mean(self.log_weights, self.count)
+        self.log_evidence, self.resamplings = self.total_log_evidence(), self.resamplings + 1
         self.particles = [self.particles[parent] for parent in parents]
         self.log_weights = [0.0] * self.count
         self.parents.append(array("i", parents))
@@ -69,26 +103,20 @@ class Population:
         self.work += self.moves * sum(each.work + MOVE_COST for each in traces)
         return traces
 
-    def report(self, task: str, done: int, total: int | None) -> None:
-        if self.problem.session.stopping:
-            raise Error("SMC was stopped before it had weighed all the evidence")
-        if not self.problem.is_nested:
-            self.problem.session.host.progress(task, done, total)
-
     def filter(self, may_copy: bool) -> None:
         stepper = Stepper(self.problem, self.random, may_copy)
         self.particles, factors = [START] * self.count, 0
         while any(particle.value is UNFINISHED for particle in self.particles):
-            if weights.effective_count(self.log_weights) < weights.RESAMPLE_BELOW * self.count:
+            if self.weigh() < weights.RESAMPLE_BELOW * self.count:
                 self.resample()
                 self.rejuvenate(factors)
             factors += 1
             self.report("filtering", factors, None)
-            for place, particle in enumerate(self.particles):
-                if particle.value is UNFINISHED:
-                    self.particles[place] = stepper.advance(particle, factors)
-                    self.log_weights[place] += stepper.log_weight
+            for place, (particle, gain) in enumerate(stepper.advance_all(self.particles, factors)):
+                self.particles[place] = particle
+                self.log_weights[place] += gain
             self.work += WALKER_COST * 2 * self.count
+        self.weigh()
         self.kernel.tracer.last_factor = inf
 
     def rejuvenate(self, factors: int) -> None:
@@ -113,7 +141,7 @@ class Population:
             rise = _greatest_rise(likelihoods, 1 - heat)
             self.log_weights = [rise * likelihood for likelihood in likelihoods]
             alive = self.count - likelihoods.count(-inf)
-            if not alive or (rise == 1 - heat and 2 * alive > self.count):
+            if not self.weigh() or (rise == 1 - heat and 2 * alive > self.count):
                 self.kernel.heat = 1.0
                 return
             is_last = rise == 1 - heat
@@ -183,19 +211,30 @@ def _populate(problem: Problem, count: int, trial: Trial) -> Population:
 
 
 def run(problem: Problem) -> Posterior:
-    asked, trial = problem.request.samples, try_out(problem, runs=10)
-    count = asked or FIRST_PARTICLES
+    trial = try_out(problem, runs=10)
+    return grow(problem, lambda count: _populate(problem, count, trial), FIRST_PARTICLES)
+
+
+def grow(problem: Problem, populate: Callable[[int], Particles], first: int) -> Posterior:
+    """Unless a number was asked for, try more particles until they are worth enough draws."""
+    asked = problem.request.samples
+    count = asked or first
     while True:
-        population = _populate(problem, count, trial)
-        if population.is_extinct:
+        population = populate(count)
+        if not population.narrowest:
             if population.work > _RESCUE_WORK:
-                first_trace(population.kernel.tracer)  # Its error names the statement.
+                # Its error names the statement.
+                first_trace(Tracer(problem, ScalarRandom(problem.seed)))
                 message = f"every one of {count:,} particles has probability zero"
                 raise Error(message, help="use more particles, or the method `mcmc`")
             count *= 10
             continue
         is_judged = not problem.is_nested and count >= 20
-        effective = population.effective_size() if is_judged else count
+        log_evidence, effective = population.total_log_evidence(), float(count)
+        if is_judged:
+            # Later choices hide a collapse from the result, but it has spoilt log Z.
+            most = population.narrowest * WANTED_ESS / FEWEST_EFFECTIVE
+            effective = min(population.effective_size(), most)
         if asked or effective >= WANTED_ESS or 5 * population.work > BUDGET:
             break
         count *= 4
@@ -205,8 +244,7 @@ def run(problem: Problem) -> Posterior:
         problems.append(
             f"the particles are worth {int(effective)} draws, where {wanted} are wanted"
         )
-    notes = [f"{count:,} particles", f"resampled {len(population.parents)} times"]
-    log_evidence = population.log_evidence + weights.log_mean(population.log_weights, count)
+    notes = [f"{count:,} particles", f"resampled {population.resamplings} times"]
     draws = population.draws()
     draws.effective = effective
     return Posterior("smc", draws, log_evidence=log_evidence, problems=problems, notes=notes)
