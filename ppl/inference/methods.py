@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from importlib import import_module
 from typing import NamedTuple
 
@@ -63,8 +64,10 @@ def solve(problem: Problem) -> Posterior:
 def solve_exactly(problem: Problem) -> Posterior | None:
     """The answer, which needs no seed; or None if the request or the model calls for a sampler."""
     method = problem.request.method
-    if method in ("bp", "map") and (posterior := _on_graph("exact.graph:run", problem)):
-        return posterior
+    if method in ("bp", "map"):
+        with suppress(Unstageable):  # A graph that has no exact answer can still be optimised.
+            if posterior := _on_graph("exact.graph:run", problem):
+                return posterior
     if method in ("enumerate", "bp"):
         return enumeration.run(problem)
     try:
@@ -81,7 +84,10 @@ def solve_by_sampling(problem: Problem) -> Posterior:
     method = SAMPLERS[problem.request.method]
     posterior = None
     if method.on_graph and _is_worth_a_graph(problem):
-        posterior = _on_graph(method.on_graph, problem)
+        try:
+            posterior = _on_graph(method.on_graph, problem)
+        except Unstageable as obstacle:
+            problem.obstacle = obstacle
     return posterior or _load(method.on_traces)(problem)
 
 
@@ -124,11 +130,7 @@ def _is_worth_a_graph(problem: Problem) -> bool:
 
 def _on_graph(place: str, problem: Problem) -> Posterior | None:
     model = problem.graph()
-    try:
-        return None if model is None else _load(place)(problem, model)
-    except Unstageable as obstacle:
-        problem.obstacle = obstacle
-        return None
+    return None if model is None else _load(place)(problem, model)
 
 
 def _load(place: str) -> Callable[..., Posterior]:
