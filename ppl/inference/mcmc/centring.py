@@ -53,7 +53,8 @@ def centre(distribution: Any, coordinates: Sequence[Node], rewrite: Rewrite) -> 
     rewritten: Any = [list(map(rewrite, row)) for row in rows]
     if any(None in row for row in rewritten):
         return []
-    centred, noise = [], []
+    centred = []
+    noise: list[Term] = []
     for coordinate, element, row in zip(coordinates, elements, rewritten, strict=True):
         # Each number of a correlated vector is a Gaussian given those before it.
         mean, *loadings, scale = row

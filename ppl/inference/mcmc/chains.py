@@ -27,7 +27,7 @@ from ppl.numeric.random import ArrayRandom, derive_seed
 
 # Work is counted in units of about a nanosecond.
 _SLICE = 1e8  # Between two looks at whether to stop.
-_WORTH_THREADS = 4e5
+_WORTH_THREADS = 1e6  # In one call of a kernel.
 
 
 class Plan(NamedTuple):
@@ -65,6 +65,7 @@ class Sampler:
         self.sizes = np.array([coordinate.size for coordinate in target.coordinates], np.int64)
         self.settings = np.zeros(len(target.settings))
         self.gradient_cost = 2 * cost_of(target.terms) + 5 * self.size + 50
+        self.work = 0.0  # That all its chains have done.
         self._seeds = (derive_seed(seed, number) for number in count())
         self._layouts: dict[tuple[int, int], Layout] = {}
 
@@ -101,7 +102,7 @@ class Sampler:
         window = Window(np.empty((*shape, self.size)), np.empty(shape), np.empty((*shape, moved)))
         done = [0] * len(runners)
         jobs = min(self.session.settings.jobs, len(runners))
-        if sum(runner.pace for runner in runners) * draws * (lag + 1) < _WORTH_THREADS:
+        if max(runner.pace for runner in runners) * draws * (lag + 1) < _WORTH_THREADS:
             jobs = 1
 
         def work(job: int) -> None:
@@ -117,7 +118,9 @@ class Sampler:
                 if task:
                     self.session.host.progress(task, sum(done), draws * len(runners))
 
+        before = sum(runner.chain.work for runner in runners)
         _in_parallel(work, jobs)
+        self.work += sum(runner.chain.work for runner in runners) - before
         return Window(*(array[:, : min(done)] for array in window))
 
 
@@ -129,6 +132,7 @@ class Runner:
         self.modes, self.nuts, self.sweep = Modes(), Nuts(), Sweep()
         self._output = Output()
         self._advance = load_advance(sampler.session.host.notice)
+        self.scouts = 1  # How many of the first chains arrived where this one is.
         self.pace = 100.0  # The work in an iteration, lately.
         constants: list[float] = []
         if plan.swept < sampler.size or not plan.nuts:
@@ -196,7 +200,7 @@ class Runner:
     def twin(self) -> Runner:
         """A chain at the same place and as well tuned, with random numbers of its own."""
         twin = Runner(self.sampler, self.plan, self.point)
-        twin.pace = self.pace
+        twin.pace, twin.scouts = self.pace, 0
         if self.nuts.size:
             twin.set_metric(self.metric)
             twin.nuts.step = self.nuts.step

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from ppl.distributions.base import Distribution
-from ppl.distributions.real import log_rising
+from ppl.distributions.special import log_rising
 from ppl.graph.builder import Builder, column
 from ppl.graph.model import Choice
 from ppl.numeric import ops
@@ -85,7 +85,7 @@ def _is_finite(node: Node) -> bool:
 
 def _concentrations(distribution: Distribution) -> list[Any]:
     parts = distribution.parts()
-    return list(parts) if distribution.name == "Beta" else distribution.support.unpack(parts[0])  # type: ignore[no-any-return]
+    return list(parts) if distribution.name == "Beta" else distribution.support.unpack(parts[0])
 
 
 def _shares(choice: Choice) -> list[Share]:

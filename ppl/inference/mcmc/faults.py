@@ -58,9 +58,14 @@ def never_held(sampler: Sampler, points: Array) -> Error:
     _, known, count = _complete(sampler, points)
     failures = (~np.isfinite(_log_weights(sampler, known, count))).sum(axis=1)
     steps = sampler.target.model.steps
+    # A search that meets nothing possible may wander to where a prior overflows.
+    blame = max(
+        (failed > 0 and isinstance(step, Evidence), failed, k)
+        for k, (step, failed) in enumerate(zip(steps, failures, strict=True))
+    )[-1]
     return Error(
         "no execution was found that satisfies the evidence: its probability may be zero",
-        at=steps[int(failures.argmax())].span,
+        at=steps[blame].span,
         label="this never held together with the rest",
         help="a continuous value never equals another exactly; to observe one, use `observe`"
         if sampler.target.reals

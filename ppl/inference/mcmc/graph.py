@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from math import ceil
+from math import ceil, isfinite
 
 import numpy as np
 
@@ -70,7 +70,7 @@ def run(problem: Problem, model: Model) -> Posterior:
 def _independent(sampler: Sampler, count: int, total: int) -> Posterior:
     """Every choice is summed out or free of evidence, so each draw is exact."""
     points = np.zeros((total, 0))
-    if not np.isfinite(sampler.target.log_density):
+    if not isfinite(sampler.target.log_density):
         faults.raise_at(sampler, points[:1])
         raise faults.never_held(sampler, points[:1])
     draws = draws_at(sampler, points, chains=_shares(total, count))
@@ -97,11 +97,11 @@ def _sample(sampler: Sampler, runners: list[Runner], total: int) -> tuple[Review
         lag = max(0, int(iterations / total) - 1)
         window = _first_window(sampler, runners, ceil(min(total, iterations) / count), lag)
         outcome = review(sampler, runners, window)
-        if iterations >= asked or not _should_go_on(sampler, runners, outcome):
+        if iterations >= asked or not _should_go_on(sampler, outcome):
             break
         iterations = min(asked, 4 * iterations)
 
-    while not request.samples and _should_go_on(sampler, runners, outcome):
+    while not request.samples and _should_go_on(sampler, outcome):
         if 2 * window.log_densities.size > min(_MOST_DRAWS, _MOST_NUMBERS / sampler.size):
             window, lag = Window(*(array[:, 1::2] for array in window)), 2 * lag + 1
         window = window.followed_by(_draw(sampler, runners, window.states.shape[1], lag))
@@ -109,10 +109,9 @@ def _sample(sampler: Sampler, runners: list[Runner], total: int) -> tuple[Review
     return outcome, window
 
 
-def _should_go_on(sampler: Sampler, runners: list[Runner], outcome: Review) -> bool:
+def _should_go_on(sampler: Sampler, outcome: Review) -> bool:
     budget = _BUDGET / 10 if outcome.worst_rhat > _HOPELESS else _BUDGET
-    is_affordable = 2 * sum(runner.chain.work for runner in runners) <= budget
-    return outcome.needs_more and is_affordable and not sampler.session.stopping
+    return outcome.needs_more and 2 * sampler.work <= budget and not sampler.session.stopping
 
 
 def _first_window(sampler: Sampler, runners: list[Runner], length: int, lag: int) -> Window:

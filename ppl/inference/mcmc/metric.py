@@ -22,7 +22,7 @@ class Metric(NamedTuple):
     """`L @ L.T`, where `L = diag(scales) @ (I + axes.T @ diag(stretches) @ axes)`."""
 
     scales: Array
-    axes: Array
+    axes: Array  # If there are many dimensions, the most important come first.
     stretches: Array
 
 
@@ -40,7 +40,7 @@ def diagonal_scales(draws: Array, gradients: Array, fallback: Array) -> Array:
     return np.where(moved & (scales > 1e-100) & (scales < 1e100), scales, fallback)
 
 
-def fit(draws: Array, gradients: Array, fallback: Array, most_dimensions: int) -> Metric:
+def fit(draws: Array, gradients: Array, previous: Metric, most_dimensions: int) -> Metric:
     """From arrays of shape (chain, draw, coordinate). Correlations are sought in a subspace of at
     most `most_dimensions`, since they cost its cube."""
     size = draws.shape[2]
@@ -49,7 +49,10 @@ def fit(draws: Array, gradients: Array, fallback: Array, most_dimensions: int) -
         (a - a.mean(axis=1, keepdims=True)).swapaxes(0, 1).reshape(-1, size)
         for a in (draws, gradients)
     )
-    scales = diagonal_scales(x, g, fallback)
+    # A few long or short axes would otherwise distort the scale of every coordinate in them.
+    known = previous.axes[: size // 8 if size > _DENSE else 0]
+    rest_x, rest_g = (a - a @ known.T @ known for a in (x / previous.scales, g * previous.scales))
+    scales = previous.scales * diagonal_scales(rest_x, rest_g, np.ones(size))
     x, g = x / scales, g * scales
     if size < 2 or not (abs(x).max() < 1e50 and 0 < abs(g).max() < 1e50):
         return diagonal(scales)

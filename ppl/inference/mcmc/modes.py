@@ -11,7 +11,7 @@ from ppl.inference.mcmc.chains import Window
 from ppl.native.kernels.advance import Modes
 from ppl.native.kernels.record import scratch
 
-MOST_MODES = 16
+MOST_MODES = 32
 _APART = 1.5  # Standard deviations of a difference. Splitting one mode in two is harmless.
 
 

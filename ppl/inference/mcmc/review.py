@@ -70,16 +70,21 @@ def divergent_share(runners: list[Runner]) -> float:
 def notes_on(sampler: Sampler, runners: list[Runner]) -> list[str]:
     target, plan, notes = sampler.target, runners[0].plan, []
     if target.summed:
-        notes.append(f"{len(target.summed.variables):,} finite choices summed out")
+        notes.append(f"{_counted(len(target.summed.variables), 'finite choice')} summed out")
     if target.collapsed:
         notes.append("conjugate choices integrated out")
     if plan.nuts and plan.swept < sampler.size:
-        notes.append(f"{sampler.size - plan.swept:,} choices updated one at a time")
+        notes.append(f"{_counted(sampler.size - plan.swept, 'choice')} updated without gradients")
     if runners[0].modes.count > 1:
         notes.append(f"jumps between {runners[0].modes.count} regions")
     if divergences := sum(runner.nuts.divergences - runner.nuts.collisions for runner in runners):
-        notes.append(f"{divergences:,} divergent transitions")
+        harmless = ", too few to matter" if divergent_share(runners) <= _DIVERGENT else ""
+        notes.append(f"{_counted(divergences, 'divergence')}{harmless}")
     return notes
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _name(choice: Choice) -> str:

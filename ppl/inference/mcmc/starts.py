@@ -12,7 +12,7 @@ from ppl.graph.evaluate import Array
 from ppl.inference.batches import Batch, compute, draw_choices
 from ppl.inference.mcmc import faults
 from ppl.inference.mcmc.chains import Plan, Runner, Sampler
-from ppl.inference.mcmc.target import Target, forbids
+from ppl.inference.mcmc.target import Target, forbids, leading_to
 from ppl.numeric import ops
 from ppl.numeric.node import Node, Term, ancestors
 
@@ -76,7 +76,9 @@ def _prior_points(sampler: Sampler, count: int) -> Array:
     coordinates = {id(part.choice): part.coordinates for part in target.freed}
     known: Batch = {}
     free: Batch = {}
-    for choice in target.choices:
+    for choice in leading_to(
+        target.choices, [x for c in target.owners.values() for x in c.variables]
+    ):
         distribution, own = choice.distribution, coordinates.get(id(choice), [])
         if distribution is None or distribution.is_proper:
             draw_choices([choice], known, random)

@@ -70,7 +70,7 @@ class Target:
 
         may_sum = reshape and finite and not collapsed.couples_finite
         self.summed = self._sum_out(finite, terms) if may_sum else None
-        self.terms: list[Term] = [self.summed.log_density] if self.summed else terms
+        self.terms: list[Term] = _summands(self.summed.log_density) if self.summed else terms
         self._order_coordinates([] if self.summed else finite)
         self._add_checks(failures)
 
@@ -174,19 +174,27 @@ def variables_in(terms: Iterable[Any]) -> list[Node]:
     return [node for node in ancestors(terms) if node.kind == "variable"]
 
 
+def _summands(term: Term) -> list[Term]:
+    return list(term.operands) if type(term) is Node and term.kind in ("add", "add_all") else [term]
+
+
+def leading_to(choices: Sequence[Choice], terms: Iterable[Term]) -> list[Choice]:
+    """The choices that the terms depend on, directly or through other choices."""
+    needed, found = set(ancestors(terms)), []
+    for choice in reversed(choices):
+        if not needed.isdisjoint(choice.variables):
+            needed.update(ancestors(parameters_of(choice), needed))
+            found.append(choice)
+    return found[::-1]
+
+
 def _split(model: Model, keep_all: bool) -> tuple[list[Choice], list[Choice]]:
     """The choices that must be sampled, and those that can be drawn afterwards."""
-    needed = set(ancestors(evidence.log_weight for evidence in model.evidence))
-    sampled, later = [], []
-    for choice in reversed(model.choices):
-        distribution = choice.distribution
-        is_improper = distribution is not None and not distribution.is_proper
-        if keep_all or is_improper or not needed.isdisjoint(choice.variables):
-            needed.update(ancestors(parameters_of(choice), needed))
-            sampled.append(choice)
-        else:
-            later.append(choice)
-    return sampled[::-1], later[::-1]
+    kept = [c for c in model.choices if keep_all or not getattr(c.distribution, "is_proper", True)]
+    terms = [each.log_weight for each in model.evidence] + [x for c in kept for x in c.variables]
+    sampled = leading_to(model.choices, terms)
+    identities = set(map(id, sampled))
+    return sampled, [choice for choice in model.choices if id(choice) not in identities]
 
 
 def parameters_of(choice: Choice) -> list[Term]:

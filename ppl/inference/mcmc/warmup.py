@@ -12,7 +12,7 @@ import numpy as np
 from ppl.inference.mcmc import metric
 from ppl.inference.mcmc.centring import recentre
 from ppl.inference.mcmc.chains import Plan, Runner, Sampler, Window
-from ppl.inference.mcmc.modes import Mode, find_modes, jumps_between, spread_over
+from ppl.inference.mcmc.modes import MOST_MODES, Mode, find_modes, jumps_between, spread_over
 from ppl.inference.mcmc.starts import start_chains
 
 # The iterations in each window. Tuning happens between windows.
@@ -22,7 +22,9 @@ _SETTLING = 50
 _RECENTRINGS = 3  # After scouting and the first tuning windows.
 _SWEEPS = 4  # A sweep does less than a NUTS transition, so windows without NUTS are longer.
 
-_FEWEST_CHAINS, _SOME_SCOUTS, _MOST_SCOUTS = 4, 8, 32
+_FEWEST_CHAINS, _SOME_SCOUTS, _MANY_SCOUTS, _MOST_SCOUTS = 4, 8, 32, 128
+_UNSEEN = 0.04  # The share of starts that may lead to modes not yet found.
+_SEARCH_BUDGET = 3e9
 _SCOUTING_DEPTH, _TUNING_DEPTH = 6, 8
 _LOW_DIMENSION = 50  # Where jumps between modes can be expected to work.
 _CHEAP, _AFFORDABLE = 4e3, 3e5  # The cost of a gradient.
@@ -30,22 +32,31 @@ _CHEAP, _AFFORDABLE = 4e3, 3e5  # The cost of a gradient.
 
 def warm_up(sampler: Sampler, plan: Plan, count: int) -> tuple[list[Runner], Window]:
     """`count` tuned chains, and their last window."""
-    thorough = sampler.size <= _LOW_DIMENSION and sampler.gradient_cost <= _AFFORDABLE
-    scouts = _SOME_SCOUTS if thorough else _FEWEST_CHAINS
-    if thorough and sampler.gradient_cost <= _CHEAP:
-        scouts = _MOST_SCOUTS
-    runners, modes = _explore(sampler, plan, scouts)
-    if len(modes) > 1 and scouts == _SOME_SCOUTS:  # Where there are two modes there may be more.
-        runners, modes = _explore(sampler, plan, _MOST_SCOUTS)
+    scouts = _FEWEST_CHAINS
+    if sampler.size <= _LOW_DIMENSION and sampler.gradient_cost <= _AFFORDABLE:
+        scouts = _MANY_SCOUTS if sampler.gradient_cost <= _CHEAP else _SOME_SCOUTS
+    while True:
+        before = sampler.work
+        runners, modes = _explore(sampler, plan, scouts)
+        # By Good and Turing, modes that one scout found stand for the basins that none did.
+        lonely = sum(sum(runners[k].scouts for k in mode.chains) <= 1 for mode in modes)
+        complete = len(modes) == 1 or (lonely <= _UNSEEN * scouts and len(modes) < MOST_MODES)
+        is_enough = len(modes) == 1 or (complete and scouts >= _MANY_SCOUTS)
+        can_go_on = 4 * scouts <= _MOST_SCOUTS and 4 * (sampler.work - before) <= _SEARCH_BUDGET
+        if is_enough or not can_go_on or sampler.size > _LOW_DIMENSION or sampler.session.stopping:
+            break
+        scouts *= 4
 
-    narrowest = np.min([runner.metric.scales for runner in runners if plan.nuts] or [0], axis=0)
-    runners = _filled([runners[chain] for chain in spread_over(modes, count)], count)
-    if len(modes) > 1:
-        for runner in runners:
+    chains = _filled([runners[chain] for chain in spread_over(modes, count)], count)
+    # Jumps among only some of the modes would hide that the chains disagree.
+    if len(modes) > 1 and complete:
+        for runner in chains:
             runner.modes = jumps_between(modes, sampler.target.reals)
-            if plan.nuts:
+        if plan.nuts:
+            narrowest = np.min([runners[mode.chains[0]].metric.scales for mode in modes], axis=0)
+            for runner in chains:
                 runner.set_metric(runner.metric._replace(scales=narrowest))
-    return runners, settle(sampler, runners, plan.acceptance)
+    return chains, settle(sampler, chains, plan.acceptance)
 
 
 def settle(sampler: Sampler, runners: list[Runner], acceptance: float) -> Window:
@@ -75,13 +86,13 @@ def _explore(sampler: Sampler, plan: Plan, scouts: int) -> tuple[list[Runner], l
     reals, size = sampler.target.reals, sampler.size
     stretch = _SWEEPS if not plan.nuts else 1 if size <= _LOW_DIMENSION else 2
     for number, length in enumerate(_TUNING):
-        if plan.nuts and sampler.target.centred and number < _RECENTRINGS:
-            window = _recentre(sampler, runners, window)
         # A chain that has not yet arrived looks worse than it is, so at first little is dropped.
         modes = find_modes(window, reals, margin=50 + size)
+        if plan.nuts and sampler.target.centred and number < _RECENTRINGS:
+            runners, window, modes = _thinned(runners, window, modes)
+            _recentre(sampler, runners, window)
         _fit_metrics(runners, window, modes)
-        kept = spread_over(modes, max(_FEWEST_CHAINS, len(modes)))
-        runners = _filled([runners[chain] for chain in kept], _FEWEST_CHAINS)
+        runners = _filled(_thinned(runners, window, modes)[0], _FEWEST_CHAINS)
         for runner in runners:
             runner.nuts.max_depth = min(plan.max_depth, _TUNING_DEPTH)
         window = sampler.run(runners, length * stretch, task="warming up")
@@ -115,28 +126,33 @@ def _fit_metrics(runners: list[Runner], window: Window, modes: list[Mode]) -> No
         # Linear algebra may take a small share of the time that sampling will.
         affordable = round((100 * members[0].pace) ** (1 / 3))
         fitted = metric.fit(
-            draws.states[..., :size], draws.gradients, members[0].metric.scales, affordable
+            draws.states[..., :size], draws.gradients, members[0].metric, affordable
         )
         for runner in members:
             runner.set_metric(fitted)
 
 
-def _recentre(sampler: Sampler, runners: list[Runner], window: Window) -> Window:
-    """Change the coordinates, and give the window in the new ones."""
-    modes = find_modes(window, sampler.target.reals, margin=50 + sampler.size)
+def _thinned(
+    runners: list[Runner], window: Window, modes: list[Mode]
+) -> tuple[list[Runner], Window, list[Mode]]:
+    """Only as many chains as there are modes, or a few. The first in a mode stands for all."""
+    for mode in modes:
+        for chain in mode.chains[1:]:
+            runners[mode.chains[0]].scouts += runners[chain].scouts
+            runners[chain].scouts = 0
     kept = spread_over(modes, max(_FEWEST_CHAINS, len(modes)))
-    runners[:], window = [runners[chain] for chain in kept], window.of(kept)
+    modes = [m._replace(chains=[kept.index(k) for k in m.chains if k in kept]) for m in modes]
+    return [runners[chain] for chain in kept], window.of(kept), modes
+
+
+def _recentre(sampler: Sampler, runners: list[Runner], window: Window) -> None:
+    """Change the coordinates, of the window's draws and gradients too."""
     points = window.states.reshape(-1, sampler.size)
     gradients = window.gradients.reshape(len(points), -1)
     sampler.settings = recentre(sampler.target, points, gradients, sampler.settings)
-    for point, gradient, k in zip(
-        points, gradients, np.ndindex(window.log_densities.shape), strict=True
-    ):
-        window.log_densities[k], full = sampler.density(np.append(point, sampler.settings))
-        gradient[:] = full[: len(gradient)]
+    gradients[:] = sampler.gradients(points)[:, : gradients.shape[1]]
     for runner, states in zip(runners, window.states, strict=True):
         runner.move_to(states[-1])
-    return window
 
 
 def _filled(runners: list[Runner], count: int) -> list[Runner]:

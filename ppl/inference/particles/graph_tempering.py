@@ -106,8 +106,8 @@ class Mover:
                 gradients = self.sampler.gradients(spares)[:, :reals]
                 usable = np.isfinite(gradients).all(axis=1)
                 if usable.any():
-                    draws, scales = spares[None, usable, :reals], runner.metric.scales
-                    runner.set_metric(metric.fit(draws, gradients[None, usable], scales, _SPARES))
+                    draws, before = spares[None, usable, :reals], runner.metric
+                    runner.set_metric(metric.fit(draws, gradients[None, usable], before, _SPARES))
             self._advance(runner, spares, 1)
         runner.chain.tuning = False
         runner.clear_counts()

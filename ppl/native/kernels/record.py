@@ -7,7 +7,7 @@ A kernel never allocates or raises, so its machine code needs nothing of Numba's
 from __future__ import annotations
 
 import ctypes
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +23,8 @@ _DENSITY = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_void_p, ctypes.c_void_p, c
 
 class Record:
     """A C structure with the fields that its class annotates. They start at zero."""
+
+    _layout: ClassVar[type[ctypes.Structure]]
 
     def __init__(self, **fields: Any) -> None:
         self.__dict__["structure"] = self._layout()

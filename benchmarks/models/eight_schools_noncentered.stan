@@ -1,0 +1,8 @@
+data { int J; vector[J] y; vector[J] sigma; }
+parameters { real mu; real<lower=0> tau; vector<offset=mu, multiplier=tau>[J] theta; }
+model {
+  mu ~ normal(0, 5);
+  tau ~ cauchy(0, 5);
+  theta ~ normal(mu, tau);
+  y ~ normal(theta, sigma);
+}
