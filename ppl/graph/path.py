@@ -49,6 +49,8 @@ class Workspace(Merger):
 
 
 class Path(Execution):
+    is_held = False  # Whether this is one execution, whose random numbers can be looked at.
+
     def __init__(self, parent: Execution, workspace: Workspace, origin: Span) -> None:
         super().__init__(parent.session, parent.random, parent)
         self.workspace = workspace

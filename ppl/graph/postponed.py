@@ -46,7 +46,7 @@ def postpone(
     path: Path, function: Procedure, arguments: Sequence[Value], obstacle: Unstageable
 ) -> Pending:
     obstacle.at = path.span()
-    if path.depth or path.row is not None or path.is_detached:
+    if path.depth or path.row is not None or path.is_detached or path.is_held:
         raise obstacle
     pending = Pending(function, arguments, obstacle)
     path.pending.append(pending)

@@ -32,7 +32,7 @@ def maximise(objective: Objective, x: Array, iterations: int, flat: float) -> Ar
 
 def _direction(gradient: Array, history: deque[tuple[Array, Array]]) -> Array:
     if not history:
-        return gradient / max(1.0, abs(gradient).max())  # type: ignore[no-any-return]
+        return gradient / max(1.0, abs(gradient).max())
     direction, shares = gradient, []
     for step, fall in reversed(history):
         shares.append(step @ direction / (step @ fall))

@@ -7,21 +7,27 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ppl import limits
 from ppl.errors import Error
 from ppl.graph.evaluate import Array
 from ppl.graph.merging import Unreachable
+from ppl.graph.model import Model
 from ppl.graph.path import Workspace
+from ppl.graph.postponed import finished
+from ppl.inference.batches import compute, result_draws
 from ppl.inference.problem import Problem
 from ppl.inference.variational.held import Held, HeldStager
 from ppl.inference.variational.inputs import Inputs, Point, Tuned
 from ppl.inference.variational.staging import Guided, GuidedStager
 from ppl.inference.variational.surrogate import USES_WORTH_COMPILING, Surrogate
 from ppl.interpreter.closures import closure_parts
-from ppl.interpreter.execution import ROOT
+from ppl.interpreter.execution import ROOT, or_query
 from ppl.numeric.node import Node, Unstageable
-from ppl.numeric.random import ScalarRandom
+from ppl.numeric.random import ArrayRandom, ScalarRandom
+from ppl.posterior.answers import Draws
 
 _MOST_NODES = 400_000  # Past these, the paths met so far are forgotten.
+_DRAWS_WORTH_STAGING = 50
 
 
 class _Fork(NamedTuple):
@@ -59,6 +65,22 @@ class Elbo:
         gradient = np.bincount(groups, np.concatenate(gradients), len(used))
         return sum(values) / samples, used, gradient / samples
 
+    def draws(self, count: int) -> Draws | None:
+        """Results under the guides, all at once. None if that is left to the interpreter."""
+        if not self.whole or count < _DRAWS_WORTH_STAGING:
+            return None
+        stager = self._stager(Inputs(self.tuned))
+        path, inputs = stager.guided, stager.guided.point.inputs
+        path.takes_batches = False
+        try:
+            model = self._staged(stager)
+        except (Unstageable, Unreachable, Error):
+            return None
+        limits.DRAWS.check(count * len(inputs.recipes), "this number of draws")
+        known = inputs.batch(ArrayRandom(self.random.spawn_seed(), count))
+        failures = compute([check.failed for check in model.checks], known, count)
+        return None if np.any(failures) else result_draws(model, known, count)
+
     def _draw(self) -> tuple[float, Any, Array]:
         if not self.whole and len(self.inputs.graph.nodes) > _MOST_NODES:
             self.inputs, self.start = Inputs(self.tuned), {}
@@ -73,10 +95,10 @@ class Elbo:
         return value, surrogate.places, gradient[:count]
 
     def _whole(self) -> Surrogate | None:
-        parent = self.problem.parent
-        path = Guided(parent, Workspace(parent, 0), self.origin, Point(self.inputs, self.random))
+        stager = self._stager(self.inputs)
         try:
-            return self._staged(GuidedStager(path))
+            self._staged(stager)
+            return Surrogate(stager.guided, self._baseline_place)
         except (Unstageable, Unreachable, Error):
             self.inputs = Inputs(self.tuned)
             return None  # If that was the program's own error, one execution will meet it too.
@@ -87,7 +109,8 @@ class Elbo:
             found = found.ways.get(point(found.question))
         if found is None:
             path = Held(self.problem.parent, self.origin, point)
-            found = self._staged(HeldStager(path))
+            self._staged(HeldStager(path))
+            found = Surrogate(path, self._baseline_place)
             if path.is_reusable:
                 ways, decision = self.start, 0.0
                 for question, answer in zip(path.questions, path.decisions, strict=True):
@@ -95,14 +118,21 @@ class Elbo:
                 ways[decision] = found
         return found
 
-    def _staged(self, stager: GuidedStager) -> Surrogate:
+    def _stager(self, inputs: Inputs) -> GuidedStager:
+        parent, point = self.problem.parent, Point(inputs, self.random)
+        return GuidedStager(Guided(parent, Workspace(parent, 0), self.origin, point))
+
+    def _staged(self, stager: GuidedStager) -> Model:
         try:
-            stager.start(self.problem.model, ROOT)
+            result = stager.start(self.problem.model, ROOT)
+            result = finished(stager.path, or_query(result, stager.path.memo))
         finally:
             stager.contents.close()
-        return Surrogate(stager.guided, None if self.decay is None else self._baseline_place)
+        return Model(stager.path.graph, stager.path.steps, result)
 
-    def _baseline_place(self, key: Hashable) -> int:
+    def _baseline_place(self, key: Hashable) -> int | None:
+        if self.decay is None:
+            return None
         place = self.baseline_places.setdefault(key, len(self.baseline_places))
         if place == len(self.baselines):
             self.baselines = np.append(self.baselines, np.zeros(place + 1))

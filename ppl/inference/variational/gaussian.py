@@ -143,7 +143,7 @@ class Fitter:
             weights, gradients = self.weigh(moved(x), noise)
             slopes = _times(gradients, start.root) / len(noise)
             stretches = (slopes * noise).sum(axis=0) * np.exp(x[size : 2 * size]) + 1
-            shears = (slopes.T @ noise)[below] if is_full else []
+            shears = (slopes.T @ noise)[below] if is_full else np.zeros(0)
             return weights.mean(), np.concatenate([slopes.sum(axis=0), stretches, shears])
 
         origin = np.zeros(2 * size + len(below[0]))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from math import inf
 from typing import Any
 
@@ -16,10 +17,11 @@ from ppl.interpreter.session import Session
 from ppl.interpreter.values import Value
 from ppl.numeric import ops
 
-# Gives the numbers of a parameter, from its name and their count. They start at zero.
-Reader = Callable[[str, int], Sequence[Any]]
+# Gives the numbers of a parameter, from its name and some that a new one may start with.
+Reader = Callable[[str, list[Any]], Sequence[Any]]
 
 _MOST_LISTED = 20_000
+_RARE = -20.0  # The least log-probability that a guide starts with.
 _TAILS = {"Cauchy": Cauchy, "Laplace": Laplace, "TensorLaplace": Laplace}
 # Families that guide themselves, and how each of their parameters is kept in range.
 _OWN_FAMILY = {
@@ -63,9 +65,12 @@ def is_listed(distribution: Distribution) -> bool:
 
 
 def default_guide(prior: Any, address: int, read: Reader) -> Distribution:
-    def numbers(count: int, family: str = prior.name) -> Sequence[Any]:
+    def named(family: str, start: list[Any]) -> Sequence[Any]:
         # The family and size of the choice at an address may differ between executions.
-        return read(f"${address:x}${family}{count}", count) if count else ()
+        return read(f"${address:x}${family}{len(start)}", start) if start else ()
+
+    def numbers(count: int) -> Sequence[Any]:
+        return named(prior.name, [0.0] * count)
 
     if isinstance(prior, Independent):
         elements = enumerate(prior.elements)
@@ -76,7 +81,8 @@ def default_guide(prior: Any, address: int, read: Reader) -> Distribution:
     if is_listed(prior):
         by_place = isinstance(prior, Listed)  # As a trace records it.
         values, scores = zip(*(prior.positions() if by_place else prior).outcomes(), strict=True)
-        logits = zip(scores, [*numbers(len(values) - 1, "finite"), 0.0], strict=True)
+        *others, last = [ops.maximum(score, _RARE) for score in scores]
+        logits = zip(scores, [*named("finite", [x - last for x in others]), 0.0], strict=True)
         shares = _softmax([ops.where(score > -inf, y, -inf) for score, y in logits])
         return Categorical(shares, list(prior.vs if by_place else values))
     support = prior.support
@@ -92,11 +98,11 @@ def default_guide(prior: Any, address: int, read: Reader) -> Distribution:
 
 def stored_guide(session: Session, address: int, prior: Distribution) -> Distribution:
     """The default guide, with the present values of its parameters."""
-    return default_guide(prior, address, lambda name, count: stored_numbers(session, name, count))
+    return default_guide(prior, address, partial(stored_numbers, session))
 
 
-def stored_numbers(session: Session, name: str, count: int) -> list[float]:
-    return stored(session, name, (count, 1), lambda: [0.0] * count).data
+def stored_numbers(session: Session, name: str, start: list[float]) -> list[float]:
+    return stored(session, name, (len(start), 1), start.copy).data
 
 
 def _softmax(logits: Sequence[Any]) -> list[Any]:

@@ -7,10 +7,11 @@ the noise. The graph then serves every draw that gives the same answers.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from operator import is_
 from typing import Any
 
 from ppl.errors import Error, Span
-from ppl.graph.contents import KNOWN, parts_of
+from ppl.graph.contents import KNOWN, parts_of, with_parts
 from ppl.graph.gradient import depending_on
 from ppl.graph.path import Workspace
 from ppl.graph.results import nodes_in
@@ -109,10 +110,21 @@ class HeldStager(GuidedStager):
         if any(new is not old for new, old in zip(plain, arguments, strict=True)):
             return self.call_builtin(builtin, plain, site, after)
         value = builtin.function(*context, *self.known(arguments))
-        if _has_fractions(value) and self.is_smooth(list(arguments)):
-            name = builtin.name.rpartition("#")[2].lstrip("%$")
-            self.guided.lost_gradient = path.place(Error(f"`{name}` has no gradient"))
-        return after, [value]
+        given = nodes_in(self.contents.spelt_out(list(arguments)))
+        smooth = {self.guided.point(node): node for node in given if self.is_smooth(node)}
+
+        def restored(part: Value) -> Value:
+            """A number that the built-in only moved, as `sort` does, is a node again."""
+            if type(part) is not float:
+                old = parts_of(part)
+                new = list(map(restored, old))
+                return part if all(map(is_, old, new)) else with_parts(part, new)
+            if not part.is_integer() and part not in smooth:
+                name = builtin.name.rpartition("#")[2].lstrip("%$")
+                self.guided.lost_gradient = path.place(Error(f"`{name}` has no gradient"))
+            return part if part.is_integer() else smooth.get(part, part)
+
+        return after, [restored(value) if smooth else value]
 
     def known(self, values: Sequence[Value]) -> Any:
         if self.path.row is not None:
@@ -127,9 +139,3 @@ class HeldStager(GuidedStager):
         sources = ancestors(nodes)
         parameters = filter(self.guided.point.inputs.places.__contains__, sources)
         return not depending_on(parameters, sources).isdisjoint(nodes)
-
-
-def _has_fractions(value: Value) -> bool:
-    if type(value) is float:
-        return not value.is_integer()
-    return any(map(_has_fractions, parts_of(value)))

@@ -13,12 +13,13 @@ from ppl.distributions.tensor import Tensor
 from ppl.errors import Error
 from ppl.graph.builder import Builder, split_by_row
 from ppl.graph.evaluate import evaluate
+from ppl.inference.batches import Batch, compute
 from ppl.interpreter.convert import show
 from ppl.interpreter.session import Session
 from ppl.numeric import ops
 from ppl.numeric.node import Node, Term
 from ppl.numeric.operations import OPERATIONS
-from ppl.numeric.random import ScalarRandom
+from ppl.numeric.random import ArrayRandom, ScalarRandom
 
 Recipe = tuple[str, tuple[Term, ...]]  # A method of ScalarRandom, and its arguments.
 
@@ -71,6 +72,13 @@ class Inputs:
         self.places.update(zip(variables, places, strict=True))
         return variables
 
+    def batch(self, random: ArrayRandom) -> Batch:
+        """Every variable's values in many draws."""
+        known = {x: self.tuned.values[[place]] for x, place in self.places.items()}
+        for variable, (primitive, arguments) in self.recipes.items():
+            known[variable] = getattr(random, primitive)(*compute(arguments, known, random.size))
+        return known
+
 
 class Noise:
     """The primitives of `numeric/random.py`, as nodes. A draw made of them is reparameterised,
@@ -113,7 +121,8 @@ class Noise:
     def categorical(self, weights: Sequence[Term]) -> Term:
         self.rough_draws += 1
         *ends, whole = accumulate(weights)
-        point, index = self.uniform() * whole, 0.0
+        point = self.uniform() * whole
+        index: Term = 0.0
         for place, end in enumerate(ends, 1):
             index = self.inputs.graph.select(end <= point, [index, float(place)], len(weights))
         return index

@@ -53,7 +53,9 @@ def optimize(execution: Execution, address: int, first: Value, second: Value = N
 
 def run(problem: Problem) -> Posterior:
     """Draws from the guides, once they are tuned."""
-    _tune(problem)
+    elbo, count = _tune(problem), problem.request.samples or independent.DEFAULT_DRAWS
+    if not problem.option("onlyMAP") and (draws := elbo.draws(count)):
+        return Posterior("optimize", draws)
     return _drawn(problem, "optimize", independent.forward, guide=True)
 
 
@@ -72,13 +74,13 @@ def _drawn(problem: Problem, method: str, sampler: Any, **options: Value) -> Pos
     return posterior
 
 
-def _tune(problem: Problem) -> None:
+def _tune(problem: Problem) -> Elbo:
     optimiser = _configured("optMethod", problem.option("optMethod", "adam"), OPTIMISERS)
     estimator = _configured("estimator", problem.option("estimator", "ELBO"), {"ELBO": _Estimator})
-    _ascend(problem, optimiser, estimator, problem.option("steps", 1))
+    return _ascend(problem, optimiser, estimator, problem.option("steps", 1))
 
 
-def _ascend(problem: Problem, optimiser: Any, estimator: _Estimator, steps: int) -> None:
+def _ascend(problem: Problem, optimiser: Any, estimator: _Estimator, steps: int) -> Elbo:
     session, samples = problem.session, max(1, int(estimator.samples))
     limits.ITERATIONS.check(steps * samples, "the number of steps")
     penalty = problem.option("weightDecay", 0.0)
@@ -115,10 +117,11 @@ def _ascend(problem: Problem, optimiser: Any, estimator: _Estimator, steps: int)
                 ) or session.stopping:
                     break
     except Unstageable as obstacle:
-        raise Error(f"this has no gradient: {obstacle.reason}", at=obstacle.at) from None
+        raise Error(f"this cannot be optimised: {obstacle.reason}", at=obstacle.at) from None
     tuned.save()
     if on_finish := problem.option("onFinish"):
         caller.told(on_finish, tuned, {"history": history})
+    return elbo
 
 
 class _Caller(Proxy):

@@ -52,7 +52,7 @@ class Scored(NamedTuple):
 
 class Guided(Path):
     follows_guides = True
-    is_held = False
+    takes_batches = True
 
     def __init__(self, parent: Execution, workspace: Workspace, origin: Span, point: Point) -> None:
         workspace.graph, workspace.budget = point.inputs.graph, BUDGET
@@ -115,8 +115,9 @@ class GuidedStager(Stager):
         name = parts[0].name if parts and parts[0].span.source.internal else None
         if name in ("$callMem", "$callCached"):  # Walked, for the interpreter's own addresses.
             return Walker.call(self, callee, arguments, site, after)
-        if name == "mapData" and self.path is self.guided and arguments:
-            size = arguments[0].get("batchSize") if isinstance(arguments[0], dict) else None
+        if name == "mapData" and self.path is self.guided and self.guided.takes_batches:
+            options = arguments[0] if arguments else None
+            size = options.get("batchSize") if isinstance(options, dict) else None
             if size is not None:
                 self.batch_sizes[site] = size
         return super().call(callee, arguments, site, after)
@@ -195,8 +196,8 @@ class GuidedStager(Stager):
         path.refuse_in_guide()
         if path.row is not None:
             raise Unstageable("a loop over data makes a choice")
-        if type(prior) is Finite and all(d.is_scalar or d.is_continuous for d in prior.outcomes):
-            with suppress(Unstageable):
+        with suppress(Unstageable):
+            if type(prior) is Finite and _are_alike(prior.outcomes):
                 prior = one_family(path, prior.index, prior.outcomes)
 
         def for_each(task: Any, value: Value) -> Any:
@@ -212,9 +213,12 @@ class GuidedStager(Stager):
     def guide_for(self, prior: Distribution, options: dict[str, Value], site: Site) -> Value:
         path, guide = self.guided, options.get("guide")
 
-        def read(name: str, count: int) -> list[Node]:
+        def read(name: str, start: list[Term]) -> list[Node]:
             path.require_own_address(path)
-            stored_numbers(path.session, name, count)
+            if name not in path.session.parameters:
+                # WebPPL starts with even odds, but those can keep a recursion from ending.
+                numbers = [path.point(x) if path.is_held else 0.0 for x in start]
+                stored_numbers(path.session, name, numbers)
             return path.variables(name)
 
         if guide is None:
@@ -264,3 +268,9 @@ class GuidedStager(Stager):
         path.scored.append(Scored(address, path.guard, log_density, numbers, len(path.steps)))
         # With the value fixed, the gradient of this term has a mean of zero.
         return value, ops.stop_gradient(log_density)
+
+
+def _are_alike(distributions: Sequence[Distribution]) -> bool:
+    """Whether one distribution with random parameters could stand for them all."""
+    are_numeric = all(each.is_scalar or each.is_continuous for each in distributions)
+    return are_numeric and len({each.outcome_count() for each in distributions}) == 1

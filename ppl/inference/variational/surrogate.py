@@ -37,7 +37,7 @@ class Surrogate:
     The gradient by a baseline is the cost that it should follow. A baseline of 0 is not yet known.
     """
 
-    def __init__(self, path: Guided, baseline_place: Callable[[Hashable], int] | None) -> None:
+    def __init__(self, path: Guided, baseline_place: Callable[[Hashable], int | None]) -> None:
         self.inputs = inputs = path.point.inputs
         self.model = Model(path.graph, path.steps, None)
         self.uses = 0
@@ -46,10 +46,10 @@ class Surrogate:
         for choice, cost in zip(path.scored, _costs(path, weights), strict=True):
             advantage = cost = ops.stop_gradient(cost)
             seen[choice.address] += 1
-            if baseline_place:
-                key = choice.address, seen[choice.address]
+            key = choice.address, seen[choice.address]
+            if (place := baseline_place(key)) is not None:
                 baseline = path.graph.intern("variable", (), ("baseline", key))
-                baselines[baseline] = baseline_place(key)
+                baselines[baseline] = place
                 # The first step is short, since nothing yet says what a usual cost is.
                 advantage = ops.where(baseline, cost - ops.stop_gradient(baseline), 0.01 * cost)
                 extras.append(ops.where(choice.guard, baseline * cost, 0.0))

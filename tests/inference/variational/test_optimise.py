@@ -74,6 +74,10 @@ OBJECTIVES = {
         f"factor([0, 0, 5 * t][Math.min(2, {guided('Poisson(1)', 'Poisson(1)')})])",
         lambda t: 5 * t * stats.poisson(1).sf(1),
     ),
+    "sort": (
+        f"factor(sort([{NORMAL}, 9, 0])[0])",
+        lambda t: -t * t / 2 + t * stats.norm.cdf(-t) - stats.norm.pdf(t),
+    ),
     "mutation": (
         f"const xs = []; const add = () => xs.push({NORMAL}); add(); factor(3 * xs[0])",
         lambda t: 3 * t - t * t / 2,
@@ -219,6 +223,11 @@ def test_optimisers_follow_their_formulas(evaluate, options, after_two):
     assert evaluate(program) == pytest.approx(after_two, rel=1e-6)
 
 
+def test_a_model_that_prints_its_choices_runs_at_every_step(printed):
+    program = "Optimize({steps: 3, model() { console.log('x is ' + gaussian(0, 1).toFixed(4)) }})"
+    assert len({float(line.removeprefix("x is ")) for line in printed(program)}) == 3
+
+
 def test_sets_of_parameters(evaluate):
     program = """
         const read = () => param({name: 'w', dims: [2, 1]}).data;
@@ -248,7 +257,7 @@ def test_sets_of_parameters(evaluate):
         ("Optimize({model() { sample(Delta(1), {guide: () => flip()}) }})", "random", "flip()"),
         ("Optimize({model() { sample(Delta(1), {guide: () => 1}) }})", "a distribution", None),
         ("Optimize({model() { mapData({data: [1], batchSize: 2}, factor) }})", "from 1 to 1", None),
-        ("Optimize({model() { factor(parseFloat(param())) }})", "has no gradient", None),
+        ("Optimize({model() { factor(_.round(param(), 3)) }})", "has no gradient", None),
         ("Infer(() => modelParam())", "has no prior", "modelParam()"),
         ("param({name: 'w'}); param({name: 'w', dims: [2, 1]})", "has dims", None),
         ("param({dims: [2, 2], init: () => ones([3, 1])})", "must give a tensor", None),
