@@ -23,10 +23,12 @@ def maximise(objective: Objective, x: Array, iterations: int, flat: float) -> Ar
         found = _line_search(objective, x, value, gradient, _direction(gradient, history))
         if found is None:
             break
-        step, value, new_gradient = found
+        step, new_value, new_gradient = found
+        if new_value - value < flat**2 / 1000:  # It has stalled, as against a wall.
+            return x + step
         if step @ (gradient - new_gradient) > 0:
             history.append((step, gradient - new_gradient))
-        x, gradient = x + step, new_gradient
+        x, value, gradient = x + step, new_value, new_gradient
     return x
 
 

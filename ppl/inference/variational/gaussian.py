@@ -38,6 +38,7 @@ _GAIN, _GAIN_PER_DIMENSION = 0.05, 0.005  # In the ELBO. A round that gains less
 _FLAT = 0.02  # A gradient, in standard deviations, at which a search has arrived.
 _MOST_FULL_RANK = 200  # Dimensions, unless that family is asked for.
 _DRAWS, _MOST_DRAWS, _WANTED_ESS = 4000, 64_000, 1000
+_BEYOND = 1.5  # How much wider than a fit the search for walls is.
 _NEGLIGIBLE = 5.0  # In the ELBO of a mode, against the best one's.
 
 
@@ -112,7 +113,13 @@ class Fitter:
             fit, count = self.round(fit, count), 2 * count
             if fit.has_converged or count > max(_MOST_NOISE, 16 * self.size) or self.is_spent():
                 return fit
+            if self.meets_wall(fit):
+                return fit  # More noise would only squeeze it further.
             self.sampler.session.host.progress("fitting", int(self.work), int(_BUDGET))
+
+    def meets_wall(self, fit: Fit) -> bool:
+        """A fit is squeezed by a wall, so much that its weights may never show what it misses."""
+        return bool((self.weigh(fit, _BEYOND * self.noise(1000))[0] == -inf).any())
 
     def round(self, fit: Fit, count: int) -> Fit:
         """The best fit for some new noise."""
@@ -189,6 +196,8 @@ def run(problem: Problem, model: Model) -> Posterior:
             fit = fitter.converge(Fit(fit.mean, np.diag(fit.root)), 8 * max(8, size))
         points, weights = fitter.weighted(fit, problem.request.samples)
         problems = judge_weights(weights, min(MIN_ESS, len(weights) // 10))
+        if fitter.meets_wall(fit):
+            problems.append("the posterior meets a hard constraint, which no Gaussian can follow")
         if is_multimodal:
             problems.append("the posterior has several modes, and a Gaussian covers only one")
         draws = draws_at(sampler, points, log_weights=None if problems else weights)

@@ -85,6 +85,7 @@ def test_a_hierarchical_scale(evaluate):
     "program",
     [
         "const x = gaussian(0, 5); observe(Gaussian(x * x, 1), 36); return x",
+        "const x = gaussian(0, 1); condition(x > 6); return x",
         """const x = gaussian(0, 3), y = gaussian(0, 3);
            observe(Gaussian(x * x + y * y, 0.3), 9); return x""",
     ],
