@@ -74,6 +74,8 @@ class Family(Distribution):
         return [getattr(self, name) for name in self.attributes]
 
     def with_parts(self, parts: Sequence[Value]) -> Value:
+        if parts and not isinstance(parts[0], dict):  # In order, an error names its argument.
+            return self.constructor()(*parts)
         return self.constructor()(dict(zip(self.parameters, parts, strict=True)))
 
     def to_text(self) -> str:
@@ -178,10 +180,13 @@ class Family(Distribution):
                 raise item.error()
             if isinstance(item, Symbolic) and type(item) is not Node:
                 raise Unstageable(f"`{name}` of {cls.name} is not a plain number")
+        remedy = kind.advice if type(value) is float else None
+        if isinstance(value, Distribution) and isinstance(kind, Number):
+            remedy = "draw a number from it first, with `sample(...)` or `~`"
         raise Error(
             f"`{name}` of {cls.name} must be {kind.words}",
             label=f"{subject} {show(value)}",
-            help=kind.advice if type(value) is float else None,
+            help=remedy,
             argument=argument,
         )
 

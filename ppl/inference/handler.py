@@ -88,11 +88,14 @@ class Handler(Execution):
         return located(error.with_traceback(self.furthest[1]))
 
     def pause(self, walker: Walker) -> Paused:
-        """Fork, with memoised values moved to shared layers, each twice the size of the next."""
+        self.share_memo()
+        return walker.fork()
+
+    def share_memo(self) -> None:
+        """Move memoised values to layers that copies share, each twice the size of the next."""
         layer = self.memo
         if len(layer) > 32:
             while len(layer.get(INHERITED, layer)) <= 2 * len(layer) and INHERITED in layer:
                 below = layer[INHERITED]
                 layer = {**below, **{k: v for k, v in layer.items() if k != INHERITED}}
             self.memo = {INHERITED: layer, **({QUERY: layer[QUERY]} if QUERY in layer else {})}
-        return walker.fork()

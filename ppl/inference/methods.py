@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 from ppl.errors import Error
 from ppl.inference.exact import enumeration
-from ppl.inference.problem import Problem
+from ppl.inference.problem import Problem, Unsuitable
 from ppl.numeric.node import Unstageable
 from ppl.posterior.posterior import Posterior
 
 AUTO_RULE = """\
 1. enumerate, if every choice is finite and the exact answer is affordable;
 2. forward, if trial runs meet no evidence;
-3. rejection, if it would keep at least one trial run in 40;
+3. rejection, if it would keep at least one trial run in 40, and no weight exceeds 1;
 4. mcmc otherwise."""
 
 LEAST_ACCEPTANCE = 1 / 40
@@ -78,7 +78,11 @@ def solve_exactly(problem: Problem) -> Posterior | None:
 
 def solve_by_sampling(problem: Problem) -> Posterior:
     if problem.request.method == "auto":
-        problem.request = problem.request._replace(method=choose_sampler(problem)[0])
+        request, problem.may_give_up = problem.request, True
+        with suppress(Unsuitable):
+            problem.request = request._replace(method=choose_sampler(problem)[0])
+            return solve_by_sampling(problem)
+        problem.request = request._replace(method="mcmc")
     if problem.request.method not in SAMPLERS:
         raise Error(f"there is no method `{problem.request.method}`")
     method = SAMPLERS[problem.request.method]

@@ -26,6 +26,10 @@ class Request(NamedTuple):
     options: dict[str, Value] | None = None  # The rest of `Infer`'s, under WebPPL's names.
 
 
+class Unsuitable(Exception):
+    """The method that `auto` picked has found that it does not suit the model."""
+
+
 class Proxy(Execution):
     """Makes one call on behalf of its parent, and is no inference of its own."""
 
@@ -53,6 +57,7 @@ class Problem:
         self.session = parent.session
         self.request = request
         self.seed = seed
+        self.may_give_up = False  # Whether a method may raise Unsuitable.
         self.address = ROOT  # That of the call of `Infer`.
         self.obstacle: Unstageable | None = None  # Why there is no graph, once that is known.
         self.effects: set[str] = set()  # Those of its executions on the interpreter, so far.

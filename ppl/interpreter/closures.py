@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ppl.interpreter.values import Procedure, Value
-from ppl.syntax.core import Function, Step
+from ppl.syntax.core import Function, Step, Variable
 
 
 class Box:
@@ -23,6 +23,7 @@ class Translation(NamedTuple):
     make: Callable[..., Procedure]  # Takes the captured values, and gives the closure.
     cells: tuple[int | None, ...]  # Where each captured value is in `__closure__`, if it is used.
     steps: list[Step | None]  # What each line of the code carries out.
+    names: dict[Variable, str]  # What the code calls each variable.
 
 
 RECORD = "__translation__"

@@ -87,8 +87,10 @@ def number_text(number: float) -> str:
 
 def type_name(value: Value) -> str:
     """What `typeof` gives."""
+    if name := _TYPE_NAMES.get(type(value)):
+        return name
     _require_known(value)
-    return _TYPE_NAMES.get(type(value), "object")
+    return "object"
 
 
 _TYPE_NAMES: dict[type, str] = {

@@ -39,14 +39,21 @@ def map_over(execution: Execution, address: int, function: Value, *arrays: Value
     if len(arrays) > 1 or type(arrays[0]) is not list or not is_function(function):
         arrays = tuple(columns_of(function, arrays))
     # Calls written out in full use no C stack, so recursion through `map` can go deep.
-    if len(arrays) == 1:
-        if not address:
-            return [function(execution, address, item) for item in arrays[0]]
-        return [function(execution, hash((address, i)), a) for i, a in enumerate(arrays[0])]
-    turns = enumerate(zip(*arrays, strict=False))
-    if len(arrays) == 2:
-        return [function(execution, address and hash((address, i)), a, b) for i, (a, b) in turns]
-    return [function(execution, address and hash((address, i)), *row) for i, row in turns]
+    # `unwind.py` reads the variables of these loops, which a comprehension would hide.
+    results: list[Value] = []
+    if len(arrays) == 1 and not address:
+        for item in arrays[0]:
+            results.append(function(execution, address, item))
+    elif len(arrays) == 1:
+        for i, item in enumerate(arrays[0]):
+            results.append(function(execution, hash((address, i)), item))
+    elif len(arrays) == 2:
+        for i, (a, b) in enumerate(zip(*arrays, strict=False)):
+            results.append(function(execution, address and hash((address, i)), a, b))
+    else:
+        for i, row in enumerate(zip(*arrays, strict=False)):
+            results.append(function(execution, address and hash((address, i)), *row))
+    return results
 
 
 @builtin("%each", effectful=True)

@@ -111,7 +111,7 @@ class _Writer:
         free = next(c for c in make.__code__.co_consts if type(c) is CodeType).co_freevars
         cells = {variable: index for index, variable in enumerate(free)}
         self.scope[RECORD] = Translation(
-            function, make, tuple(map(cells.get, captured)), self.steps
+            function, make, tuple(map(cells.get, captured)), self.steps, self.names
         )
         return self.scope[RECORD]  # type: ignore[no-any-return]
 

@@ -23,8 +23,17 @@ def _declare(name: str) -> None:
     def sampler(execution: Execution, address: int, *arguments: Value) -> Value:
         return execution.sample(address, construct(*arguments[:count]), None)
 
+    # The commonest arities, without the cost of a spread.
+    def of_one(execution: Execution, address: int, first: Value) -> Value:
+        return execution.sample(address, construct(first), None)
+
+    def of_two(execution: Execution, address: int, first: Value, second: Value) -> Value:
+        return execution.sample(address, construct(first, second), None)
+
     builtin(name, staging="numeric")(construct)
-    builtin(*samplers, effectful=True, staging="numeric")(sampler)
+    builtin(*samplers, effectful=True, staging="numeric")(
+        {1: of_one, 2: of_two}.get(count, sampler)
+    )
 
 
 def install() -> None:

@@ -20,8 +20,13 @@ from ppl.library.arguments import array_length, items, natural
 builtin("$items", staging="structural")(items)
 
 
+_SHORT_RANGES = {float(count): list(map(float, range(count))) for count in range(16)}
+
+
 @builtin("$upTo")
 def _up_to(count: Value) -> list[float]:
+    if type(count) is float and count in _SHORT_RANGES:
+        return _SHORT_RANGES[count].copy()
     return list(map(float, range(array_length(natural(count)))))
 
 
@@ -97,6 +102,9 @@ def _remove(x: Value, xs: Value) -> list[Value]:
     return [item for item in items(xs) if not loose_equals(x, item)]
 
 
+_NUMBERS = frozenset([float, bool])
+
+
 def _fold_right(
     combine: Callable[[Value, Value], Value],
     on_floats: Callable[[float, float], float],
@@ -104,8 +112,8 @@ def _fold_right(
     xs: Value,
 ) -> Value:
     # Python's own `sum` compensates for rounding, so its last digits differ from WebPPL's.
-    xs = as_list(items(xs))
-    if set(map(type, xs)) <= {float, bool}:
+    xs = xs if type(xs) is list else as_list(items(xs))
+    if _NUMBERS.issuperset(map(type, xs)):
         return reduce(on_floats, reversed(xs), total)
     for x in reversed(xs):
         total = combine(x, total)

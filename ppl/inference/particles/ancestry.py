@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ppl.inference.particles.weights import relative_error
 from ppl.posterior.answers import Draws
 from ppl.posterior.columns import Coded, as_numbers
 
@@ -41,6 +42,13 @@ def effective_size(draws: Draws, parents: Sequence[Any], has_moved: bool) -> flo
         if error > 0:
             least = min(least, float(weights @ np.square(centred) / error))
     return least
+
+
+def evidence_error(draws: Draws, parents: Sequence[Any]) -> float:
+    """The standard error of log Z, from how unevenly the first generation shares the weight."""
+    *_, founders = _generations(parents, draws.count)
+    shares = np.bincount(founders, draws.table.weights)
+    return relative_error(float(shares.sum() ** 2 / (shares @ shares)), draws.count)
 
 
 def _generations(parents: Sequence[Any], count: int) -> Iterator[Any]:

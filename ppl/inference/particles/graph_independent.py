@@ -21,6 +21,7 @@ from ppl.posterior.posterior import Posterior
 
 # A batch stays within the cache if it can, and within these bounds on memory and on time.
 _LARGEST_BATCH, _MOST_CELLS, _MOST_COST = 1 << 15, 1 << 23, 3e8
+_SEARCH_COST = 3e6  # The least that rejection spends, to meet any rare score above its bound.
 _DROP_BELOW = 0.7  # The share of executions that still have weight.
 
 
@@ -42,6 +43,8 @@ class _Pile(independent.Pile):
 
     def extend(self, runs: int, least: float) -> int:
         schedule, marks = self.schedule, [self.marks]
+        if self.problem.request.method == "rejection" and not self.runs:
+            runs = max(runs, int(_SEARCH_COST / schedule.cost))
         runs = max(1, min(runs, int(_MOST_COST / schedule.cost), 32 * _LARGEST_BATCH))
         size = max(1, min(_LARGEST_BATCH, _MOST_CELLS // schedule.width))
         for start in range(0, runs, size):

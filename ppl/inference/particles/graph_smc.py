@@ -19,7 +19,6 @@ from ppl.graph.evaluate import Array
 from ppl.graph.model import Choice, Evidence, Model
 from ppl.inference.batches import result_draws
 from ppl.inference.particles import smc
-from ppl.inference.particles.ancestry import effective_size
 from ppl.inference.particles.graph_executions import INTERPRETED_COST, Executions, schedule_for
 from ppl.inference.particles.graph_lineage import Indices
 from ppl.inference.particles.graph_schedule import Schedule
@@ -104,7 +103,7 @@ class Population(smc.Particles):
             executions.log_weights = np.where(gain > -inf, 0.0, -inf)
             effective = weighted_ess(self.log_weights + gain)
             if self._should_move(effective / self.count, end, is_last=end == rounds[-1]):
-                self._temper(gain, start, end)
+                self._temper(gain, start, end, is_last=end == rounds[-1])
             else:
                 self.log_weights += gain
                 self.narrowest = min(self.narrowest, effective)
@@ -123,7 +122,7 @@ class Population(smc.Particles):
         is_urgent = share < _COLLAPSED and self.work < smc.BUDGET
         return is_last or is_urgent or end >= _GROWTH * self.moved_at
 
-    def _temper(self, gain: Array, start: int, end: int) -> None:
+    def _temper(self, gain: Array, start: int, end: int, is_last: bool) -> None:
         """Weigh by the evidence in these stages, whose log-likelihoods are `gain`."""
         mover, heat = self._mover(start, end), 0.0
         while heat < 1:
@@ -133,7 +132,7 @@ class Population(smc.Particles):
             self.log_weights += rise * gain
             self.narrowest = min(self.narrowest, weighted_ess(self.log_weights))
             parents = self._resample()
-            gain = mover.move(parents, heat, gain[parents])
+            gain = mover.move(parents, heat, gain[parents], is_last and heat == 1)
         self._settle(mover, end)
 
     def _mover(self, start: int, end: int) -> Mover:
@@ -165,9 +164,8 @@ class Population(smc.Particles):
         top = float(self.log_weights.max())
         return self.log_evidence + top + log(np.exp(self.log_weights - top).mean())
 
-    def effective_size(self) -> float:
-        draws = self._results(is_weighted=True)
-        return effective_size(draws, self.executions.lineage.parents, self.moved_at > 0)
+    def genealogy(self) -> tuple[Draws, list[Indices], bool]:
+        return self._results(is_weighted=True), self.executions.lineage.parents, self.moved_at > 0
 
     def draws(self) -> Draws:
         """For `Infer` they are unweighted, and `rejuvSteps` makes that many of each particle."""
@@ -178,7 +176,7 @@ class Population(smc.Particles):
             limits.DRAWS.check(copies * self.count * len(self.schedule.makers), "`rejuvSteps`")
             mover = self._mover(end, end)
             parents = self._resample(copies)
-            mover.move(parents, 1.0, np.zeros(len(parents)))
+            mover.move(parents, 1.0, np.zeros(len(parents)), is_last=False)
             self._settle(mover, end)
         elif is_for_infer and np.ptp(self.log_weights):
             self._resample()

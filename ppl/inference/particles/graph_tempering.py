@@ -20,7 +20,8 @@ _MAX_DEPTH = 6
 _SPARES = 100  # Copies of particles, on which the kernels are tuned and which are then dropped.
 _WATCHED = 1000  # Particles, whose correlation with their start says when to stop moving.
 _FORGOTTEN, _PROGRESS = 0.2, 0.97
-_LEAST_WORK, _MOST_WORK = 1e3, 2e5  # In one particle's move.
+_LEAST_WORK, _MOST_WORK = 1e3, 1e5  # In one particle's move.
+_LAST_WORK = 2e6  # The last move gives the answer its variety.
 _SLICE = 1e8  # Of work, between two looks at whether to stop.
 
 
@@ -59,23 +60,23 @@ class Mover:
         is_inside = np.isfinite(self.points).all(axis=1)
         return {x: np.where(is_inside, array, self.lineage.read(x)) for x, array in moved.items()}
 
-    def move(self, parents: Indices, heat: float, log_likelihoods: Array) -> Array:
+    def move(self, parents: Indices, heat: float, log_likelihoods: Array, is_last: bool) -> Array:
         """Follow a resampling, and move. Gives the heated evidence's new log-likelihoods."""
         self.points = self.points[parents]
         (places,) = np.nonzero(np.isfinite(self.points).all(axis=1))
         if not len(places) or not self.wanted:
             return log_likelihoods
         points, log_likelihoods = self.points[places], log_likelihoods.copy()
-        self.sampler.settings[-1] = heat
+        self.sampler.settings[-1], most = heat, _LAST_WORK if is_last else _MOST_WORK
         with np.errstate(all="ignore"):
             runner = self._tuned(self.sampler.random(1).generator.choice(points, _SPARES))
-            log_likelihoods[places] = self._mix(runner, points, log_likelihoods[places])
+            log_likelihoods[places] = self._mix(runner, points, log_likelihoods[places], most)
         if runner.chain.undefined:
             faults.raise_at(self.sampler, runner.chain.undefined_at[None], typical=runner.point)
         self.points[places] = points
         return log_likelihoods
 
-    def _mix(self, runner: Runner, points: Array, log_likelihoods: Array) -> Array:
+    def _mix(self, runner: Runner, points: Array, log_likelihoods: Array, most: float) -> Array:
         """Move until the particles have forgotten where they were, or have stopped forgetting."""
         settings, watched = self.sampler.settings, slice(None, None, 1 + len(points) // _WATCHED)
         heat, start = settings[-1], _standardised(points[watched], log_likelihoods[watched])
@@ -88,7 +89,7 @@ class Mover:
             log_likelihoods = np.where(np.isfinite(slopes), slopes, log_likelihoods)
             now = _standardised(points[watched], log_likelihoods[watched])
             earlier, memory = memory, np.nan_to_num((start * now).mean(axis=0)).max()
-            is_spent = self.work - before > _MOST_WORK * len(points)
+            is_spent = self.work - before > most * len(points)
             if memory < _FORGOTTEN or memory > _PROGRESS * earlier or is_spent:
                 return log_likelihoods
             iterations += (iterations + 1) // 2

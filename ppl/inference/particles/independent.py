@@ -18,7 +18,7 @@ from ppl.inference.particles.guides import (
     wants_guides,
 )
 from ppl.inference.particles.weights import log_mean, relative_error
-from ppl.inference.problem import Problem
+from ppl.inference.problem import Problem, Unsuitable
 from ppl.inference.trial import refuse_if_impossible
 from ppl.interpreter.values import Value
 from ppl.numeric.random import ScalarRandom, derive_seed
@@ -206,6 +206,8 @@ def rejection(problem: Problem, pile: Pile | None = None) -> Posterior:
             foreseen = ceil((pile.wanted - kept) * (pile.runs + 1) / (kept + 1))
             pile.add(foreseen if kept else max(pile.wanted, 4 * pile.runs), bound)
             if pile.top > bound:
+                if problem.may_give_up:
+                    raise Unsuitable
                 bound = pile.top
                 pile.keep_above(bound)
     if bound > given + 1e-9:

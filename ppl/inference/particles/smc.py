@@ -8,7 +8,8 @@ from __future__ import annotations
 
 from array import array
 from collections.abc import Callable, Sequence
-from math import ceil, inf
+from contextlib import suppress
+from math import ceil, inf, log
 from typing import Any
 
 from ppl.errors import Error
@@ -17,10 +18,13 @@ from ppl.inference.mcmc.trace import UNFINISHED, Trace, Tracer
 from ppl.inference.mcmc.trace_kernel import Kernel
 from ppl.inference.mcmc.trace_start import first_trace
 from ppl.inference.particles import weights
-from ppl.inference.particles.stepper import START, Particle, Stepper
+from ppl.inference.particles.guides import first_address
+from ppl.inference.particles.sprinter import Sprinter
+from ppl.inference.particles.stepper import START, Particle, Stepper, needs_history
 from ppl.inference.problem import Problem
 from ppl.inference.trial import Trial, try_out
-from ppl.interpreter.execution import Uncopyable
+from ppl.interpreter.execution import UNADDRESSED, Uncopyable
+from ppl.interpreter.unwind import Unresumable
 from ppl.interpreter.values import Value
 from ppl.numeric.random import ScalarRandom, derive_seed
 from ppl.posterior.answers import Draws
@@ -30,8 +34,14 @@ FIRST_PARTICLES = 2000
 WANTED_ESS = 400
 FEWEST_EFFECTIVE = 20  # A run is worth WANTED_ESS only if no weighing left fewer than this.
 BUDGET = 10_000_000  # In choices and factors, for a run that grows until its diagnostics pass.
-WALKER_COST, MOVE_COST = 6, 10
+SPRINT_COST, WALKER_COST, MOVE_COST = 5, 6, 10
 _RESCUE_WORK = 100_000  # A population that dies out for less is tried again, ten times larger.
+
+# A stride aims to leave the first share of particles effective, and is undone below the second.
+_STRIDE_TO, _OVERSHOT = 0.3, 0.1
+_LONGEST_STRIDE, _FEWEST_TO_STRIDE = 8, 200
+
+Advanced = list[tuple[Particle, float]]  # With the log-weight that each has gained.
 
 
 def stopped() -> Error:
@@ -52,7 +62,8 @@ class Particles:
     def total_log_evidence(self) -> float:
         raise NotImplementedError
 
-    def effective_size(self) -> float:
+    def genealogy(self) -> tuple[Draws, Sequence[Any], bool]:
+        """The weighted results, the parents at each resampling, and whether any has moved."""
         raise NotImplementedError
 
     def draws(self) -> Draws:
@@ -72,23 +83,21 @@ class Population(Particles):
         self.kernel = Kernel(Tracer(problem, self.random))
         self.moves: int = problem.option("rejuvSteps", 0)
         self.particles: list[Any] = []
-        self.log_weights = [0.0] * count
+        self.log_weights, self.effective = [0.0] * count, float(count)
         self.parents: list[Sequence[int]] = []
 
     def total_log_evidence(self) -> float:
         return self.log_evidence + weights.log_mean(self.log_weights, self.count)
 
-    def weigh(self) -> float:
-        """The number of effective particles."""
-        effective = weights.effective_count(self.log_weights)
-        self.narrowest = min(self.narrowest, effective)
-        return effective
+    def weigh(self) -> None:
+        self.effective = weights.effective_count(self.log_weights)
+        self.narrowest = min(self.narrowest, self.effective)
 
     def resample(self) -> None:
         parents = weights.systematic(self.log_weights, self.count, self.random.uniform())
         self.log_evidence, self.resamplings = self.total_log_evidence(), self.resamplings + 1
         self.particles = [self.particles[parent] for parent in parents]
-        self.log_weights = [0.0] * self.count
+        self.log_weights, self.effective = [0.0] * self.count, self.count
         self.parents.append(array("i", parents))
 
     def move(self, traces: list[Trace]) -> list[Trace]:
@@ -103,21 +112,54 @@ class Population(Particles):
         self.work += self.moves * sum(each.work + MOVE_COST for each in traces)
         return traces
 
-    def filter(self, may_copy: bool) -> None:
-        stepper = Stepper(self.problem, self.random, may_copy)
+    def filter(self, advance: Callable[[int], tuple[Advanced, int]]) -> None:
+        """`advance` takes the particles past some more factors, and says how many."""
         self.particles, factors = [START] * self.count, 0
         while any(particle.value is UNFINISHED for particle in self.particles):
-            if self.weigh() < weights.RESAMPLE_BELOW * self.count:
+            if self.effective < weights.RESAMPLE_BELOW * self.count:
                 self.resample()
                 self.rejuvenate(factors)
-            factors += 1
             self.report("filtering", factors, None)
-            for place, (particle, gain) in enumerate(stepper.advance_all(self.particles, factors)):
-                self.particles[place] = particle
-                self.log_weights[place] += gain
-            self.work += WALKER_COST * 2 * self.count
-        self.weigh()
+            advanced, stride = advance(factors)
+            self.particles = [particle for particle, _ in advanced]
+            self.log_weights = self.weights_after(advanced)
+            self.weigh()
+            factors += stride
         self.kernel.tracer.last_factor = inf
+
+    def weights_after(self, advanced: Advanced) -> list[float]:
+        return [old + gain for old, (_, gain) in zip(self.log_weights, advanced, strict=True)]
+
+    def walk(self, may_copy: bool) -> None:
+        stepper = Stepper(self.problem, self.random, may_copy)
+
+        def advance(passed: int) -> tuple[Advanced, int]:
+            self.work += WALKER_COST * 2 * self.count
+            return stepper.advance_all(self.particles, passed), 1
+
+        self.filter(advance)
+
+    def sprint(self) -> None:
+        """A pause costs as much as a step, so factors that change little are passed in one go."""
+        sprinter, loss = Sprinter(self.problem, self.random), 1.0
+
+        def advance(passed: int) -> tuple[Advanced, int]:
+            nonlocal loss  # Of the log of the effective count, at each factor.
+            room = log(self.effective / self.count / _STRIDE_TO)
+            stride = min(max(1, int(room / loss)), _LONGEST_STRIDE)
+            if self.count < _FEWEST_TO_STRIDE or "output" in self.problem.effects:
+                stride = 1
+            while True:
+                advanced = sprinter.advance_all(self.particles, stride)
+                self.work += SPRINT_COST * stride * self.count
+                effective = weights.effective_count(self.weights_after(advanced))
+                lost = log(self.effective / max(effective, 1.0))
+                loss = max(lost / stride, 0.7 * loss, 1e-3)
+                if stride == 1 or effective > _OVERSHOT * self.count:
+                    return advanced, stride
+                stride = 1
+
+        self.filter(advance)
 
     def rejuvenate(self, factors: int) -> None:
         if self.moves:
@@ -141,7 +183,8 @@ class Population(Particles):
             rise = _greatest_rise(likelihoods, 1 - heat)
             self.log_weights = [rise * likelihood for likelihood in likelihoods]
             alive = self.count - likelihoods.count(-inf)
-            if not self.weigh() or (rise == 1 - heat and 2 * alive > self.count):
+            self.weigh()
+            if not alive or (rise == 1 - heat and 2 * alive > self.count):
                 self.kernel.heat = 1.0
                 return
             is_last = rise == 1 - heat
@@ -177,13 +220,10 @@ class Population(Particles):
             values, log_weights=None if is_for_infer else log_weights, scores=scores or None
         )
 
-    def effective_size(self) -> float:
-        from ppl.inference.particles.ancestry import effective_size
-
+    def genealogy(self) -> tuple[Draws, Sequence[Any], bool]:
         alive = next(each.value for each in self.particles if each.value is not FAILED)
         values = [alive if each.value is FAILED else each.value for each in self.particles]
-        draws = Draws(values, log_weights=self.log_weights)
-        return effective_size(draws, self.parents, self.moves > 0)
+        return Draws(values, log_weights=self.log_weights), self.parents, self.moves > 0
 
 
 def _greatest_rise(likelihoods: list[float], most: float) -> float:
@@ -201,12 +241,16 @@ def _populate(problem: Problem, count: int, trial: Trial) -> Population:
         population.temper(trial)
         return population
     if "mutation" not in problem.effects:
-        try:
-            population.filter(may_copy=True)
-            return population
-        except Uncopyable:
+        with suppress(Uncopyable):
+            if not needs_history(problem) and first_address(problem) == UNADDRESSED:
+                with suppress(Unresumable):
+                    population.sprint()
+                    return population
             population = Population(problem, count)
-    population.filter(may_copy=False)
+            population.walk(may_copy=True)
+            return population
+    population = Population(problem, count)
+    population.walk(may_copy=False)
     return population
 
 
@@ -231,10 +275,15 @@ def grow(problem: Problem, populate: Callable[[int], Particles], first: int) -> 
             continue
         is_judged = not problem.is_nested and count >= 20
         log_evidence, effective = population.total_log_evidence(), float(count)
+        notes = []
         if is_judged:
+            from ppl.inference.particles.ancestry import effective_size, evidence_error
+
+            results, parents, has_moved = population.genealogy()
+            notes = [f"log Z ± {evidence_error(results, parents):.2g}"]
             # Later choices hide a collapse from the result, but it has spoilt log Z.
             most = population.narrowest * WANTED_ESS / FEWEST_EFFECTIVE
-            effective = min(population.effective_size(), most)
+            effective = min(effective_size(results, parents, has_moved), most)
         if asked or effective >= WANTED_ESS or 5 * population.work > BUDGET:
             break
         count *= 4
@@ -244,7 +293,7 @@ def grow(problem: Problem, populate: Callable[[int], Particles], first: int) -> 
         problems.append(
             f"the particles are worth {int(effective)} draws, where {wanted} are wanted"
         )
-    notes = [f"{count:,} particles", f"resampled {population.resamplings} times"]
+    notes.append(f"resampled {population.resamplings} times")
     draws = population.draws()
     draws.effective = effective
     return Posterior("smc", draws, log_evidence=log_evidence, problems=problems, notes=notes)

@@ -29,7 +29,7 @@ class Particle(NamedTuple):
     """`history` is its latest choices and the history before them, if it is needed at all."""
 
     value: Value
-    paused: Paused | None
+    paused: Any  # Whatever its stepper needs to resume it.
     history: Any
 
     def choices(self) -> list[Choice]:
@@ -41,6 +41,10 @@ class Particle(NamedTuple):
 
 
 START = Particle(UNFINISHED, None, None)
+
+
+def needs_history(problem: Problem) -> bool:
+    return any(map(problem.option, ("rejuvSteps", "onlyMAP")))
 
 
 class _DrawingTrap(Trap):
@@ -82,13 +86,13 @@ class Stepper(Tracer):
         self.follows_guides = wants_guides(problem)
         self.is_spoilt = False  # Whether a call drew, and then had to be walked after all.
         self.walker = _DrawingWalker(self) if may_copy else None
-        self.records = not may_copy or any(map(problem.option, ("rejuvSteps", "onlyMAP")))
+        self.records = not may_copy or needs_history(problem)
         self.paused: Paused | None = None
         self.root = ROOT if self.records else first_address(problem)
         self.guides_all = wants_defaults(problem)
 
-    def advance_all(self, particles: list[Particle], factor: int) -> list[tuple[Particle, float]]:
-        """Each particle at that factor, or at its end, with the log-weight that it has gained."""
+    def advance_all(self, particles: list[Particle], passed: int) -> list[tuple[Particle, float]]:
+        """Each particle at its next factor, or its end, with the log-weight that it has gained."""
         state = self.random.generator.getstate()
         advanced: list[tuple[Particle, float]] = []
         while len(advanced) < len(particles):
@@ -96,7 +100,7 @@ class Stepper(Tracer):
             if particle.value is not UNFINISHED:
                 advanced.append((particle, 0.0))
                 continue
-            advanced.append((self.advance(particle, factor), self.log_weight))
+            advanced.append((self.advance(particle, passed + 1), self.log_weight))
             if self.is_spoilt:
                 # To discard only the draws that led to an effect would bias them.
                 self.random.generator.setstate(state)

@@ -59,10 +59,11 @@ def test_tempering_finds_a_narrow_posterior_and_its_evidence(evaluate):
 
 def test_translating_the_calls_that_only_choose_changes_no_draw(evaluate, monkeypatch):
     text = """const kick = () => { const x = gaussian(0, 1); if (x > 2) { factor(-1) } return x };
-              return sum(repeat(5, () => { factor(-Math.abs(kick())); return kick() }))"""
-    quick = evaluate(text, method="smc", samples=50, engine="interpreter")
+              Infer({method: 'SMC', particles: 50, rejuvSteps: 1}, () =>
+                sum(repeat(5, () => { factor(-Math.abs(kick())); return kick() })))"""
+    quick = evaluate(text, engine="interpreter")
     monkeypatch.setattr(stepper, "_DrawingWalker", Walker)
-    walked = evaluate(text, method="smc", samples=50, engine="interpreter")
+    walked = evaluate(text, engine="interpreter")
     assert quick.answer.values == walked.answer.values
 
 
