@@ -31,7 +31,7 @@ _HOPELESS = 1.3  # An R-hat at which only a small part of the budget is spent.
 _WANTED_SWEEPS, _SPARE_WORK = 40_000, 5e7
 
 _CAUTIOUS = (0.95, 0.99)  # Acceptance rates to tune for, in turn, if there are divergences.
-_TOLERATED = 0.002  # The share of transitions that may diverge without that.
+_TOLERATED, _RIDDLED = 0.002, 0.3  # The shares of divergent transitions between which to try.
 
 
 def run(problem: Problem, model: Model) -> Posterior:
@@ -117,16 +117,16 @@ def _should_go_on(sampler: Sampler, outcome: Review) -> bool:
 def _first_window(sampler: Sampler, runners: list[Runner], length: int, lag: int) -> Window:
     """Draws with the longest steps that seldom diverge, if shorter steps help at all."""
     trial = ceil(_FIRST_DRAWS / len(runners)) if runners[0].plan.nuts else length
-    before = 2.0
+    before = _RIDDLED
     while True:
         for runner in runners:
             runner.clear_counts()
         window = _draw(sampler, runners, min(length, trial), lag)
         share = divergent_share(runners)
         higher = [rate for rate in _CAUTIOUS if rate > runners[0].nuts.target]
-        if not (higher and _TOLERATED < share < 0.7 * before) or sampler.session.stopping:
+        if not (higher and _TOLERATED < share < before) or sampler.session.stopping:
             break
-        before = share
+        before = 0.7 * share
         settle(sampler, runners, higher[0])
     if window.states.shape[1] < length and not sampler.session.stopping:
         return window.followed_by(_draw(sampler, runners, length - trial, lag))
