@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 from ppl.errors import Error
 
 if TYPE_CHECKING:
-    from ppl.api import Result, infer, load_ipython_extension, run
+    from ppl.api import Model, Result, compare, infer, load_ipython_extension, run
 
-__all__ = ["Error", "Result", "infer", "load_ipython_extension", "run"]
+__all__ = ["Error", "Model", "Result", "compare", "infer", "load_ipython_extension", "run"]
 __version__ = "0.1.0"
 
 

@@ -7,7 +7,7 @@ import sys
 import warnings
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
 from ppl.errors import Source, did_you_mean
 from ppl.files.access import require_extra, source_at
@@ -15,13 +15,16 @@ from ppl.files.export import plain
 from ppl.job import Job, check_outputs
 from ppl.options import Options, Path
 from ppl.posterior.summary import Summary, Support, joint_of
-from ppl.terminal.host import TerminalHost
+from ppl.terminal.host import QuietHost
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from numpy.typing import NDArray
 
+    from ppl.comparison import Comparison
     from ppl.posterior.columns import Table
+    from ppl.posterior.predictive import Predictive
+    from ppl.syntax.core import Program
 
 
 class Keywords(TypedDict, total=False):
@@ -42,6 +45,9 @@ class Keywords(TypedDict, total=False):
     engine: str
     jobs: int | None
     timeout: float | None
+    cluster: str | None
+    predictive: Literal["posterior", "prior"] | None
+    log_likelihood: bool
     out: Path | None
     plot: Path | None
 
@@ -56,15 +62,47 @@ def infer(text: str, **options: Unpack[Keywords]) -> Result:
     return _carry_out(Source("<string>", text), options)
 
 
-class _QuietHost(TerminalHost):
-    def warn(self, message: str) -> None:
-        """Warnings are raised once the run is over, so that they point at the caller."""
+class Model:
+    """A program to run many times. `Model(text)` or `Model(path=...)`, with options for all runs.
+
+    It is parsed and translated once. Its machine code holds no data, and so is reused too.
+    """
+
+    def __init__(
+        self, text: str = "", *, path: Path | None = None, **options: Unpack[Keywords]
+    ) -> None:
+        self._source = Source("<string>", text) if path is None else source_at(os.fspath(path))
+        self._options = options
+        self._programs: dict[str, Program] = {}
+        job = Job(self._source, _checked(options), QuietHost(sys.stdout), self._programs)
+        if not job.is_network:
+            job.program()
+
+    def run(self, **options: Unpack[Keywords]) -> Result:
+        return _carry_out(self._source, {**self._options, **options}, self._programs)
 
 
-def _carry_out(source: Source, keywords: Mapping[str, Any]) -> Result:
+def compare(*paths: Path, **options: Unpack[Keywords]) -> Comparison:
+    """Rank models of the same data, as `ppl compare` does."""
+    from ppl.comparison import Comparison
+
+    sources = [source_at(os.fspath(path)) for path in paths]
+    comparison = Comparison(sources, _checked(options), QuietHost(sys.stdout))
+    for message in comparison.warnings:
+        warnings.warn(message, stacklevel=2)
+    return comparison
+
+
+def _checked(keywords: Mapping[str, Any]) -> Options:
     for name in keywords.keys() - Options._fields:
         raise TypeError(f"there is no option `{name}`. {did_you_mean(name, Options._fields) or ''}")
-    job = Job(source, Options(**keywords), _QuietHost(sys.stdout, keeps_lines=True))
+    return Options(**keywords)
+
+
+def _carry_out(
+    source: Source, keywords: Mapping[str, Any], programs: dict[str, Program] | None = None
+) -> Result:
+    job = Job(source, _checked(keywords), QuietHost(sys.stdout, keeps_lines=True), programs)
     job.run()
     if job.interrupted:
         raise KeyboardInterrupt
@@ -100,6 +138,11 @@ class Result:
         """Each whole result with its probability, if they are discrete and at most 10,000."""
         return _plain(joint_of(self._job.posterior)) if self._job.posterior else None
 
+    @property
+    def predictive(self) -> Predictive | None:
+        """The `checks` of replicated data, and the `predictions`, if the run asked for them."""
+        return self._job.predictive
+
     @cached_property
     def _table(self) -> Table:
         return self._job.draws().table
@@ -118,12 +161,8 @@ class Result:
         return to_pandas(self._table)
 
     def to_arviz(self) -> Any:
-        """An `InferenceData` with the draws and the sampler's statistics."""
-        from ppl.files.draws import to_arviz
-
-        return to_arviz(
-            self._table, self._job.posterior.statistics if self._job.posterior else None
-        )
+        """An `InferenceData` with all that `--out draws.nc` would hold."""
+        return self._job.to_arviz()
 
     def plot(self, path: Path | None = None) -> Figure:
         """The figure that `--plot` draws. With a path, it is saved too, or the report is."""
@@ -133,22 +172,24 @@ class Result:
         if path is not None:
             check_outputs(Options(plot=path))
             self._job.save_plot(os.fspath(path))
-        return overview(self._job.posterior, self._job.host.shown)
+        return overview(self._job.posterior, self.predictive, self._job.host.shown)
 
     def __repr__(self) -> str:
         from io import StringIO
 
-        from ppl.terminal.charts import draw_posterior
+        from ppl.terminal.charts import draw, draw_posterior
 
         if self._job.posterior is None:
             return f"Result(value={self.value!r})"
-        return draw_posterior(self._job.posterior, self.seed, StringIO()).rstrip()
+        checks = draw(self.predictive.sheets() if self.predictive else [], StringIO())
+        return f"{draw_posterior(self._job.posterior, self.seed, StringIO())}\n{checks}".rstrip()
 
     def _repr_html_(self) -> str | None:
-        from ppl.files.report import summary
+        from ppl.files.report import summary, table
 
         posterior = self._job.posterior
-        return summary(posterior, self.seed, self.warnings) if posterior else None
+        checks = "".join(map(table, self.predictive.sheets() if self.predictive else []))
+        return summary(posterior, self.seed, self.warnings) + checks if posterior else None
 
 
 def _plain(support: Support | None) -> Support | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import signal
+from _thread import interrupt_main
 from contextlib import suppress
 from typing import Any
 
@@ -29,34 +30,48 @@ class Interrupts:
         self.session = session
         self.timeout = timeout
         self.interrupted = False
-        self._before: dict[int, Any] = {}
+        self._before: Any = None
+        self._timer: Any = None
+        self._is_due = False  # Whether the next signal is the timer's, and not the user's.
 
     def __enter__(self) -> Interrupts:
         self.session.stopping = False
         with suppress(ValueError):  # Only the main thread has signals.
-            self._before = {
-                n: signal.signal(n, self._stop) for n in (signal.SIGINT, signal.SIGALRM)
-            }
+            self._before = signal.signal(signal.SIGINT, self._stop)
         if self.timeout is not None:
-            if not self._before:
+            if self._before is None:
                 raise Error("a timeout works only on the main thread")
-            signal.setitimer(signal.ITIMER_REAL, self.timeout)
+            self._stop_after(self.timeout)
         return self
 
-    def _stop(self, number: int, _frame: object) -> None:
-        self.interrupted |= number == signal.SIGINT
+    def _stop_after(self, seconds: float) -> None:
+        from threading import Timer
+
+        def ring() -> None:
+            self._is_due = True
+            interrupt_main()
+
+        if self._timer:
+            self._timer.cancel()
+        self._timer = Timer(seconds, ring)
+        self._timer.start()
+
+    def _stop(self, _number: int, _frame: object) -> None:
+        self.interrupted, self._is_due = self.interrupted or not self._is_due, False
         if self.session.stopping:
-            signal.setitimer(signal.ITIMER_REAL, _PATIENCE)
+            self._stop_after(_PATIENCE)
             raise KeyboardInterrupt
         self.session.stopping = True
         sampled = isinstance(self.session.host, WatchedHost) and self.session.host.sampled
-        signal.setitimer(signal.ITIMER_REAL, _PATIENCE_WITH_SAMPLERS if sampled else _PATIENCE)
+        self._stop_after(_PATIENCE_WITH_SAMPLERS if sampled else _PATIENCE)
 
     def __exit__(self, _kind: object, problem: BaseException | None, _traceback: object) -> None:
-        if self.timeout is not None or self.session.stopping:
-            signal.setitimer(signal.ITIMER_REAL, 0)
-        for number, handler in self._before.items():
-            signal.signal(number, handler)
+        if self._before is not None:
+            signal.signal(signal.SIGINT, signal.SIG_IGN)  # The timer may be ringing just now.
+            if self._timer:
+                self._timer.cancel()
+                self._timer.join()
+            signal.signal(signal.SIGINT, self._before)
         if not self.session.stopping:
             return
         cause = "interrupted" if self.interrupted else f"stopped after {self.timeout:g} s"

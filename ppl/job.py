@@ -4,12 +4,20 @@ from __future__ import annotations
 
 import os
 from collections.abc import Container, Iterator
-from contextlib import closing
-from typing import TYPE_CHECKING
+from contextlib import closing, contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from ppl.distributions.base import Distribution
 from ppl.errors import Error, Source
-from ppl.files.access import check_destination, require_extra, source_at, suffix, write_text
+from ppl.files.access import (
+    check_destination,
+    require_extra,
+    source_at,
+    suffix,
+    whole_file,
+    write_text,
+)
 from ppl.interpreter.session import Host, Session
 from ppl.interpreter.values import Value
 from ppl.interrupts import Interrupts, WatchedHost
@@ -17,13 +25,16 @@ from ppl.options import OptionError, Options
 from ppl.syntax.core import Global, Program, Step
 
 if TYPE_CHECKING:
+    from ppl.inference.watching import Watcher
     from ppl.posterior.answers import Draws
     from ppl.posterior.chart import Chart
     from ppl.posterior.posterior import Posterior
+    from ppl.posterior.predictive import Observations, Predictive
 
 # WebPPL's packages whose functions are built in, so that `--require` of them has nothing to do.
 _BUILT_IN = ("webppl-csv", "webppl-dp", "webppl-json", "webppl-viz")
 _PICTURES = (".png", ".svg", ".pdf", ".html")
+_MOST_REPLICATES = 4000  # Unless they are saved with the draws.
 
 
 class Recorder(WatchedHost):
@@ -56,6 +67,23 @@ def open_session(options: Options, host: Host, folder: str) -> Session:
     return session
 
 
+@contextmanager
+def running(session: Session, options: Options) -> Iterator[Interrupts]:
+    """Around any inference: the cluster, if there is one, and the means to stop."""
+    if options.cluster is not None:
+        require_extra("distributed", "cluster")
+        from ppl.inference.cluster import Cluster
+
+        session.cluster = Cluster(options.cluster, session)
+    try:
+        with Interrupts(session, options.timeout) as interrupts:
+            yield interrupts
+    finally:
+        if session.cluster:
+            session.cluster.close()
+            session.cluster = None
+
+
 def required_sources(options: Options) -> list[Source]:
     paths = [os.fspath(path) for path in options.require if path not in _BUILT_IN]
     for path in paths:
@@ -68,7 +96,15 @@ def required_sources(options: Options) -> list[Source]:
 
 
 class Job:
-    def __init__(self, source: Source, options: Options, host: Recorder) -> None:
+    """Jobs of one source that share `programs` parse and translate it only once."""
+
+    def __init__(
+        self,
+        source: Source,
+        options: Options,
+        host: Recorder,
+        programs: dict[str, Program] | None = None,
+    ) -> None:
         check_outputs(options)
         self.is_network = suffix(source.name) == ".bif"
         if (options.given or options.query) and not self.is_network:
@@ -84,6 +120,12 @@ class Job:
             from ppl.files.data import from_python
 
             self.constants = dict(from_python(options.set, "the constants"))
+        self.programs = {} if programs is None else programs
+        self.watcher: Watcher | None = None
+        if options.predictive or options.log_likelihood:
+            from ppl.inference import watching
+
+            self.watcher = watching.Watcher(self.session, options.predictive == "prior")
         self.value: Value = None
         self.posterior: Posterior | None = None  # Unless the value is no distribution.
         self.interrupted = False
@@ -91,21 +133,40 @@ class Job:
     def program(self) -> Program:
         from ppl import runtime
 
-        return runtime.guarded(
-            lambda: runtime.load(self.source, self.session, self.required, self.constants)
-        )
+        return runtime.guarded(self._program)
+
+    def _program(self) -> Program:
+        from ppl.runtime import load
+
+        # Translated code depends on which names the session has, but not on their values.
+        key = repr((list(self.session.names), self.constants, [s.text for s in self.required]))
+        if key not in self.programs:
+            self.programs[key] = load(self.source, self.session, self.required, self.constants)
+        return self.programs[key]
+
+    def require_model(self, purpose: str) -> None:
+        from ppl.runtime import is_model
+
+        if self.is_network or not is_model(self.program(), self.session):
+            raise Error(
+                f"{purpose} needs a model, and {self.source.name} is not one",
+                help="a model has `observe` and `return` at its top level",
+            )
 
     def run(self) -> None:
         session = self.session
-        with closing(self.host), Interrupts(session, self.options.timeout) as interrupts:
+        if self.watcher:
+            self.require_model("following the observations")
+        with closing(self.host), running(session, self.options) as interrupts:
             self.value = self._network_answer() if self.is_network else self._program_value()
             self.posterior = conclude(self.value, session)
         self.interrupted = interrupts.interrupted
 
     def _program_value(self) -> Value:
-        from ppl.runtime import run
+        from ppl.runtime import evaluate, guarded
 
-        return run(self.source, self.session, required=self.required, constants=self.constants)
+        solver = self.watcher.solve if self.watcher else None
+        return guarded(lambda: evaluate(self._program(), self.session, solver))
 
     def _network_answer(self) -> Value:
         """A network needs neither the parser nor the library, and is quicker without them."""
@@ -129,26 +190,58 @@ class Job:
 
         if self.posterior is None:
             raise Error("there are no draws to save: the script's last value is no distribution")
-        return draws_of(self.posterior.answer, self.seed, self.options.samples)
+        watched = self.watcher.draws if self.watcher else None
+        return draws_of(watched or self.posterior.answer, self.seed, self.options.samples)
+
+    def observations(self, most: int | None = _MOST_REPLICATES) -> Observations:
+        """What the model observed, in evenly spaced draws of equal weight."""
+        from ppl.inference.replicate import replicate
+        from ppl.runtime import guarded
+
+        watcher, picks = self.watcher, self.draws().table.even_picks().ravel().tolist()
+        if not watcher or not watcher.notes:
+            raise Error("this model observes nothing", help="give its data with `observe`")
+        step = -(-len(picks) // (most or len(picks)))
+        return guarded(lambda: replicate(watcher, picks[::step], self.seed))
+
+    @cached_property
+    def predictive(self) -> Predictive | None:
+        if not self.options.predictive:
+            return None
+        from ppl.posterior.predictive import Predictive
+
+        return Predictive(self.options.predictive, self.observations())
+
+    def to_arviz(self) -> Any:
+        from ppl.files.draws import observation_groups, to_arviz
+
+        table, options, groups = self.draws().table, self.options, {}
+        if self.watcher:
+            seen = self.observations(most=None)
+            groups = observation_groups(seen, table, options.predictive, options.log_likelihood)
+        statistics = self.posterior.statistics if self.posterior else None
+        return to_arviz(table, statistics, options.predictive == "prior", groups)
 
     def save(self) -> None:
         """Write the files that the options ask for."""
-        if self.options.out:
-            from ppl.files.draws import save_draws
+        if (out := self.options.out) and suffix(out) == ".nc":
+            with whole_file(os.fspath(out)) as draft:
+                self.to_arviz().to_netcdf(draft)
+        elif out:
+            from ppl.files.draws import to_csv
 
-            statistics = self.posterior.statistics if self.posterior else None
-            save_draws(os.fspath(self.options.out), self.draws().table, statistics)
+            write_text(os.fspath(out), to_csv(self.draws().table))
         if self.options.plot:
             self.save_plot(os.fspath(self.options.plot))
 
     def save_plot(self, path: str) -> None:
         from ppl.files import figures, report
 
+        outcome = self.posterior, self.predictive, self.host.shown
         if suffix(path) == ".html":
-            shown, warnings = self.host.shown, self.session.warnings
-            write_text(path, report.page(self.source, self.posterior, shown, self.seed, warnings))
+            write_text(path, report.page(self.source, *outcome, self.seed, self.session.warnings))
         else:
-            figures.save(path, figures.overview(self.posterior, self.host.shown))
+            figures.save(path, figures.overview(*outcome))
 
 
 def conclude(value: Value, session: Session) -> Posterior | None:

@@ -16,6 +16,7 @@ METHODS = (
     *("mcmc", "mh", "gibbs", "nuts", "vi", "map"),
 )
 ENGINES = ("auto", "interpreter")
+PREDICTIVES = ("posterior", "prior")
 _LEAST = {"samples": 1, "burn": 0, "lag": 0, "chains": 1, "jobs": 1, "seed": 0}
 
 
@@ -39,6 +40,9 @@ class Options(NamedTuple):
     engine: str = "auto"
     jobs: int | None = None
     timeout: float | None = None
+    cluster: str | None = None
+    predictive: str | None = None
+    log_likelihood: bool = False
     out: Path | None = None
     plot: Path | None = None
 
@@ -49,6 +53,10 @@ class Options(NamedTuple):
             raise OptionError("the timeout must be a positive number of seconds")
         if self.allow_write is not None and not os.path.isdir(self.allow_write):
             raise OptionError(f"there is no folder {self.allow_write} to write in")
+        if self.predictive not in (None, *PREDICTIVES):
+            raise OptionError('`predictive` must be "posterior" or "prior"')
+        if self.log_likelihood and self.predictive == "prior":
+            raise OptionError("log-likelihoods are of the posterior, so they need no prior check")
         if counts["seed"] is None:
             counts["seed"] = int.from_bytes(os.urandom(3))
         counts["jobs"] = counts["jobs"] or _cores()

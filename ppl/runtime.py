@@ -19,6 +19,7 @@ from ppl.interpreter.values import Procedure, Value
 from ppl.interpreter.walk import Walker
 from ppl.library import catalogue  # noqa: F401 (importing it defines the built-ins)
 from ppl.numeric.random import ScalarRandom
+from ppl.posterior.posterior import Posterior
 from ppl.syntax.core import Program
 from ppl.syntax.program import read_program
 
@@ -35,14 +36,16 @@ def run(
     constants: Mapping[str, Value] = {},
 ) -> Value:
     """A model's posterior, as a Marginal, or a script's last value."""
+    return guarded(lambda: evaluate(load(source, session, required, constants), session))
 
-    def task() -> Value:
-        program = load(source, session, required, constants)
-        if is_model(program, session):
-            return _infer(program, session)
-        return Walker(root_execution(session)).evaluate(program.main.body)[0]
 
-    return guarded(task)
+def evaluate(
+    program: Program, session: Session, solver: Callable[[Problem], Posterior] | None = None
+) -> Value:
+    """The same, for a loaded program and under `guarded`. A model may have a solver of its own."""
+    if is_model(program, session):
+        return _infer(program, session, solver)
+    return Walker(root_execution(session)).evaluate(program.main.body)[0]
 
 
 def guarded(task: Callable[[], T]) -> T:
@@ -102,16 +105,19 @@ class _SharedOpening(Execution):
         return True
 
 
-def _infer(program: Program, session: Session) -> Value:
+def _infer(
+    program: Program, session: Session, solver: Callable[[Problem], Posterior] | None
+) -> Value:
     from ppl.inference.methods import solve
     from ppl.posterior.marginal import Marginal
 
+    solver = solver or solve
     root: Execution = _SharedOpening(session, ScalarRandom(session.settings.seed))
     try:
         model, is_random = hoist(program.main, root)
         if not is_random and isinstance(value := model(root, UNADDRESSED), Distribution):
             return value
-        return Marginal(solve(problem_of(model, root)))
+        return Marginal(solver(problem_of(model, root)))
     except _OpeningMutated:
         whole = maker_of(program.main, session)()
-        return Marginal(solve(problem_of(whole, root_execution(session))))
+        return Marginal(solver(problem_of(whole, root_execution(session))))

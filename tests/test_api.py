@@ -65,3 +65,19 @@ def test_the_cell_magic_takes_data_from_a_variable():
     ppl.load_ipython_extension(shell)
     posterior = magics["ppl"]("--data table --method enumerate", "return flip(data.p)")
     assert posterior.marginals["value"].mean == pytest.approx(0.25)
+
+
+def test_a_model_is_compiled_once_for_many_data_sets(monkeypatch):
+    from ppl import runtime
+    from ppl.native import jit
+
+    model = ppl.Model(MEAN, method="nuts", seed=1)
+    random = np.random.default_rng(0)
+    model.run(data={"y": random.normal(size=50)})
+    monkeypatch.setattr(runtime, "load", pytest.fail)
+    loaded = jit._engine.cache_info().misses
+    for size in (60, 200):
+        y = random.normal(2, size=size)
+        mu = model.run(data={"y": y}).marginals["mu"]
+        assert mu.mean == pytest.approx(y.sum() / (size + 1), abs=5 * mu.mcse)
+    assert jit._engine.cache_info().misses == loaded

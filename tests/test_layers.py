@@ -25,6 +25,7 @@ LAYERS = [
     "options",
     "interrupts",
     "job",
+    "comparison",
     "terminal",
     "api",
 ]

@@ -1,19 +1,17 @@
 """Writes docs/functions.md from the library's docstrings and the prelude's comments."""
 
-import inspect
 import re
 import textwrap
 from collections import defaultdict
 from pathlib import Path
-from typing import NamedTuple
 
-from ppl.interpreter.builtins import all_names, builtin_of, lookup
+from ppl.interpreter.builtins import all_names, lookup
 from ppl.interpreter.values import Namespace
-from ppl.library import catalogue, written
+from ppl.library import catalogue  # noqa: F401 (importing it defines the built-ins)
 from ppl.library.environment import LEFT_OUT
+from ppl.library.manual import Entry, entry_of
 
 PAGE = Path(__file__).parents[1] / "docs" / "functions.md"
-PRELUDE = Path(catalogue.__file__).with_name("prelude")
 
 INTRODUCTION = """\
 # Functions
@@ -48,35 +46,6 @@ STANDARD = {
 }
 
 
-class Entry(NamedTuple):
-    source: str
-    parameters: str
-    doc: str
-
-
-def python_entry(name: str) -> Entry:
-    found = builtin_of(lookup(name))
-    if found is None:
-        return Entry("", "", "")
-    parameters = list(inspect.signature(found.function).parameters.values())
-    spelt = [
-        "..." * (each.kind is each.VAR_POSITIONAL) + each.name + "?" * (each.default is None)
-        for each in parameters[2 * found.effectful :]
-    ]
-    return Entry(
-        found.function.__module__ or "distributions", ", ".join(spelt), found.function.__doc__ or ""
-    )
-
-
-def prelude_entries() -> dict[str, Entry]:
-    definition = r"(?m)^((?://.*\n)*)const (\S+) = (?:\((.*?)\) =>)?"
-    return {
-        written.builtin_name(name): Entry(path.stem, parameters, re.sub(r"(?m)^//", "", comment))
-        for path in PRELUDE.iterdir()
-        for comment, name, parameters in re.findall(definition, path.read_text(encoding="utf-8"))
-    }
-
-
 def owner_and_member(name: str) -> tuple[str, str]:
     owner, separator, member = re.fullmatch(r"(?:(\w+)([.#]))?(.+)", name).groups()
     return (owner + "#" * (separator == "#") if owner else "global"), member
@@ -92,10 +61,9 @@ def row(name: str, entry: Entry) -> str:
 
 
 def page() -> str:
-    prelude = prelude_entries()
     rows, named = defaultdict(list), defaultdict(list)
     for name in sorted(all_names(), key=lambda name: (name.lower(), name)):
-        entry = prelude.get(name) or python_entry(name)
+        entry = entry_of(name)
         is_alias = name.startswith(("ad.tensor", "ad.scalar", "tensor#", "_sort", "_merge", "_top"))
         is_elsewhere = "distributions" in entry.source or name in LEFT_OUT
         if is_alias or is_elsewhere or "$" in name or isinstance(lookup(name), Namespace):

@@ -11,15 +11,13 @@ from ppl.distributions.tensor import is_number
 from ppl.errors import Error
 from ppl.interpreter import operators
 from ppl.interpreter.convert import show
-from ppl.interpreter.values import NULL, Foreign, Missing, Value, is_array
+from ppl.interpreter.values import MISSING_TYPES, Foreign, Value, is_array
 from ppl.numeric import ops
 
 Outcome = tuple[Value, Any]  # A value and its log-probability.
 
 # A larger support is treated as an infinite one is: it is sampled, never listed.
 MOST_OUTCOMES = 2_000_000
-
-MISSING_TYPES = frozenset([type(None), type(NULL), Missing])
 
 
 class Distribution(Foreign):

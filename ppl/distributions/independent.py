@@ -8,7 +8,6 @@ from math import inf, prod
 from typing import Any
 
 from ppl.distributions.base import (
-    MISSING_TYPES,
     MOST_OUTCOMES,
     Distribution,
     Outcome,
@@ -19,7 +18,7 @@ from ppl.distributions.base import (
 from ppl.distributions.domains import Product
 from ppl.distributions.tensor import Tensor
 from ppl.errors import Error
-from ppl.interpreter.values import Value, is_array
+from ppl.interpreter.values import MISSING_TYPES, Value, is_array
 
 
 class Independent(Distribution):

@@ -94,6 +94,14 @@ def write_text(path: str, text: str) -> None:
         file.write(text.encode(errors="backslashreplace"))
 
 
+def append_text(path: str, text: str) -> None:
+    try:
+        with open(path, "ab") as file:
+            file.write(text.encode(errors="backslashreplace"))
+    except OSError as problem:
+        raise Error(f"cannot write {path}: {problem.strerror}") from None
+
+
 def suffix(path: str | os.PathLike[str]) -> str:
     return os.path.splitext(path)[1].lower()
 

@@ -40,9 +40,13 @@ def is_label(cell: str) -> bool:
 
 
 class Cells:
-    """One column's text. `marks` are the decimal marks under which all of it is numbers."""
+    """One column's text. `marks` are the decimal marks under which all of it is numbers.
 
-    def __init__(self, texts: Sequence[str]) -> None:
+    If the `whole` column has been read as numbers already, the texts are only its first cells.
+    """
+
+    def __init__(self, texts: Sequence[str], whole: list[float] | None = None) -> None:
+        self.whole = whole
         self.texts = texts
         self.filled = texts  # Those that are not empty; distinct too, unless they are `numbers`.
         self.numbers = _plain_numbers(texts)
@@ -76,7 +80,7 @@ class Cells:
         """The value of each cell, None if it is empty. `mark` settles an ambiguity."""
         mark = mark if mark in self.marks else "".join(self.marks)
         if self.numbers is not None and len(self.numbers) == len(self.texts):
-            return self.numbers
+            return self.whole or self.numbers
         if self.numbers is not None:
             numbers = iter(self.numbers)
             return [None if text in _EMPTY else next(numbers) for text in self.texts]

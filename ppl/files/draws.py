@@ -3,28 +3,27 @@
 from __future__ import annotations
 
 import re
+import warnings
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from math import prod
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ppl.files.access import require_extra, suffix, whole_file, write_text
+from ppl.files.access import require_extra
 from ppl.files.export import csv_text, plain
 from ppl.posterior.columns import Coded, Column, Table
+from ppl.posterior.diagnostics import Floats
 from ppl.posterior.leaves import WHOLE
+from ppl.posterior.predictive import Observations
+
+Groups = dict[str, dict[str, Any]]
 
 
-def save_draws(path: str, table: Table, statistics: dict[str, Any] | None) -> None:
-    if suffix(path) == ".nc":
-        with whole_file(path) as draft:
-            to_arviz(table, statistics).to_netcdf(draft)
-    else:
-        write_text(path, _csv(table))
-
-
-def _csv(table: Table) -> str:
+def to_csv(table: Table) -> str:
     columns = _labelled(table)
     texts = [_cells(column) for column in columns.values()]
     return csv_text([columns]) + "\n".join(map(",".join, zip(*texts, strict=True))) + "\n"
@@ -68,11 +67,8 @@ def _array(column: Column) -> NDArray[Any]:
 
 def arrays(table: Table) -> dict[str, NDArray[Any]]:
     """Each marginal with shape (chain, draw). Weighted draws are resampled to equal weights."""
-    rows: Any = slice(None)
-    if table.weights is not None:
-        count = len(table.weights)
-        rows = table.weights.cumsum().searchsorted((np.arange(count) + 0.5) / count)
-    return {name: table.by_chain(_array(column)[rows]) for name, column in table.columns.items()}
+    picks = table.even_picks()
+    return {name: _array(column)[picks] for name, column in table.columns.items()}
 
 
 def to_pandas(table: Table) -> Any:
@@ -82,18 +78,48 @@ def to_pandas(table: Table) -> Any:
     return pandas.DataFrame({name: _array(column) for name, column in _labelled(table).items()})
 
 
-def to_arviz(table: Table, statistics: dict[str, Any] | None) -> Any:
+@contextmanager
+def _arviz() -> Iterator[Any]:
     require_extra("arviz", "arviz")
-    import warnings
-
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # It announces its next version on import.
+    # It announces its next version on import, and warns of what we report ourselves.
+    with warnings.catch_warnings(action="ignore"):
         import arviz
 
-        stats = {
-            name: table.by_chain(np.asarray(flat)) for name, flat in (statistics or {}).items()
-        }
-        return arviz.from_dict(posterior=_variables(arrays(table)), sample_stats=stats or None)
+        yield arviz
+
+
+def to_arviz(table: Table, statistics: dict[str, Any] | None, is_prior: bool, more: Groups) -> Any:
+    groups = {"prior" if is_prior else "posterior": _variables(arrays(table)), **more}
+    if statistics and not is_prior:
+        groups["sample_stats"] = {n: table.by_chain(np.asarray(x)) for n, x in statistics.items()}
+    with _arviz() as arviz:
+        return arviz.from_dict(**groups)
+
+
+def observation_groups(seen: Observations, table: Table, kind: str | None, scored: bool) -> Groups:
+    """ArviZ's groups for the observations, all as one variable `y`, in the order of execution."""
+    shape, present = (*table.even_picks().shape, -1), ~seen.is_missing
+    groups: Groups = {"observed_data": {"y": seen.observed[:, present].mean(axis=0)}}
+    if scored:
+        groups["log_likelihood"] = {"y": seen.scores[:, seen.is_scored].reshape(shape)}
+    if kind:
+        groups[f"{kind}_predictive"] = {"y": seen.replicated[:, present].reshape(shape)}
+    if kind and not present.all():
+        groups["predictions"] = {"missing": seen.replicated[:, ~present].reshape(shape)}
+    return groups
+
+
+def leave_one_out(scores: Floats) -> tuple[Floats, float, Floats]:
+    """By PSIS, from a row of log-likelihoods for each draw: the log density of each observation
+    given the others, the effective number of parameters, and each Pareto k."""
+    with _arviz() as arviz:
+        loo = arviz.loo(arviz.from_dict(log_likelihood={"y": scores[None]}), True, reff=1.0)
+    # Where many draws share the greatest weight, as in a discrete model, there is no tail to fit.
+    is_bounded = (scores == scores.min(axis=0)).mean(axis=0) > 0.01
+    plain = np.log(len(scores)) - np.logaddexp.reduce(-scores, axis=0)
+    pointwise = np.where(is_bounded, plain, loo.loo_i.values)
+    parameters = float(loo.p_loo + loo.elpd_loo - pointwise.sum())
+    return pointwise, parameters, np.where(is_bounded, 0.0, loo.pareto_k.values)
 
 
 def _variables(marginals: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:

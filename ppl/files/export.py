@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from math import isfinite
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ppl.errors import Error
 from ppl.interpreter.convert import number_text, show, to_string
@@ -14,6 +14,9 @@ from ppl.posterior.leaves import leaves, nested
 from ppl.posterior.posterior import Posterior
 from ppl.posterior.summary import QUANTILES, Summary, Support, joint_of
 from ppl.posterior.text import inert
+
+if TYPE_CHECKING:
+    from ppl.posterior.predictive import Predictive
 
 
 def plain(value: Value, number: Callable[[float], Any] = float) -> Any:
@@ -61,6 +64,20 @@ def document(posterior: Posterior, seed: int, warnings: Sequence[str]) -> dict[s
     return fields | {"marginals": {n: _marginal(m) for n, m in posterior.marginals.items()}}
 
 
+def predictive_document(predictive: Predictive) -> dict[str, Value]:
+    checks = [
+        {
+            "line": check.line,
+            "observations": check.observed.shape[1],
+            "covered": _or_null(check.covered),
+            "statistics": {name: each._asdict() for name, each in check.statistics.items()},
+        }
+        for check in predictive.checks
+    ]
+    predictions = {name: _marginal(each) for name, each in predictive.predictions.items()}
+    return {"kind": predictive.kind, "checks": checks, "predictions": predictions}
+
+
 def _or_null(value: Value) -> Value:
     return NULL if value is None else value
 
@@ -81,13 +98,13 @@ def _marginal(summary: Summary) -> dict[str, Value]:
     }
 
 
-def marginals_csv(posterior: Posterior) -> str:
+def marginals_csv(marginals: dict[str, Summary]) -> str:
     """A row for each continuous marginal, and for each value of a discrete one."""
     quantiles = [f"q{100 * p:02.0f}" for p in QUANTILES]
     rows: list[Sequence[Value]] = [
         ["name", "value", "prob", "mean", "sd", *quantiles, "mcse", "ess", "rhat"]
     ]
-    for name, each in posterior.marginals.items():
+    for name, each in marginals.items():
         points = (each.quantiles or dict.fromkeys(QUANTILES)).values()
         numbers = [each.mean, each.sd, *points, each.mcse, each.ess, each.rhat]
         listed: Sequence[Sequence[Value]] = each.support or [(None, None)]

@@ -26,6 +26,7 @@ from ppl.posterior.chart import Chart, HeatMap, Histogram, Plot, Sheet
 from ppl.posterior.charting import marginal_chart
 from ppl.posterior.leaves import WHOLE
 from ppl.posterior.posterior import Posterior
+from ppl.posterior.predictive import Check, Predictive
 from ppl.posterior.summary import QUANTILES, Ranked
 from ppl.posterior.tables import is_spread
 from ppl.posterior.text import one_line
@@ -33,6 +34,7 @@ from ppl.posterior.text import one_line
 Panel = Callable[[Axes], None]
 
 _MOST_PANELS, _MOST_MARGINALS, _MOST_PAIRED, _MOST_BARS, _MOST_POINTS = 36, 12, 4, 30, 1000
+_MOST_CHECKS, _REPLICATES = 6, 30
 _BAND_FROM = 6  # Elements of an array.
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # A dollar sign in a label is the user's own.
@@ -44,9 +46,13 @@ _STYLE: dict[Any, Any] = {
 _UNDATED = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
 
 
-def overview(posterior: Posterior | None, shown: Sequence[str | Chart]) -> Figure:
-    """The charts that a program asked for, and then its posterior."""
+def overview(
+    posterior: Posterior | None, predictive: Predictive | None, shown: Sequence[str | Chart]
+) -> Figure:
+    """The charts that a program asked for, its predictive checks, and then its posterior."""
     panels: list[Panel] = [partial(draw, item) for item in shown if not isinstance(item, str)]
+    if predictive is not None:
+        panels += predictive_panels(predictive)
     if posterior is not None:
         panels += posterior_panels(posterior)
     if not panels:
@@ -62,7 +68,7 @@ def figure_of(panels: Sequence[Panel], title: str = "") -> Figure:
         panels = panels[:_MOST_PANELS]
     across = min(len(panels), 2 if len(panels) <= 10 else 4)
     down = ceil(len(panels) / across)
-    with _styled():
+    with styled():
         figure = Figure(figsize=(4.6 * across, 2.7 * down), layout="constrained")
         for index, panel in enumerate(panels, 1):
             panel(figure.add_subplot(down, across, index))
@@ -73,7 +79,7 @@ def figure_of(panels: Sequence[Panel], title: str = "") -> Figure:
 
 def encoded(figure: Figure, kind: str) -> bytes:
     content = BytesIO()
-    with _styled():
+    with styled():
         figure.savefig(content, format=kind, dpi=130, metadata=_UNDATED[kind])
     return content.getvalue()
 
@@ -84,7 +90,7 @@ def save(path: str, figure: Figure) -> None:
 
 
 @contextmanager
-def _styled() -> Iterator[None]:
+def styled() -> Iterator[None]:
     with rc_context(_STYLE), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Of glyphs that the font lacks, and of crowded labels.
         yield
@@ -111,6 +117,44 @@ def posterior_panels(posterior: Posterior) -> list[Panel]:
     panels += [partial(_band, name, list(each.values())) for name, each in bands.items()]
     pairs = combinations(spread[:_MOST_PAIRED], 2)
     return panels + [partial(_pair, {x: draws[x], y: draws[y]}) for x, y in pairs]
+
+
+def predictive_panels(predictive: Predictive) -> list[Panel]:
+    return [
+        partial(panel, f"{predictive.kind} predictive, line {check.line}", check)
+        for check in predictive.checks[:_MOST_CHECKS]
+        for panel in ([_shares] if check.labels else [_cumulative, _intervals])
+    ]
+
+
+def _shares(title: str, check: Check, axes: Axes) -> None:
+    observed, low, middle, high, _ = np.transpose(list(check.statistics.values()))
+    names = list(check.statistics)
+    axes.errorbar(middle, names, xerr=(middle - low, high - middle), fmt="o", label="replicated")
+    axes.plot(observed, names, "kx", label="observed", zorder=3)
+    axes.set(title=title, xlabel="median, and 5% to 95%", ymargin=0.3)
+    axes.legend(frameon=False)
+
+
+def _cumulative(title: str, check: Check, axes: Axes) -> None:
+    """A line for each of some replicates of the whole data set, under that of the data."""
+    step = ceil(len(check.replicated) / _REPLICATES)
+    for numbers in check.replicated[::step]:
+        replicated = axes.ecdf(numbers, color="C0", alpha=0.3, linewidth=0.7)
+    observed = axes.ecdf(check.observed[0], color="black")
+    axes.legend([observed, replicated], ["observed", "replicated"], frameon=False)
+    axes.set(title=title, xlabel="value", ylabel="share up to it")
+
+
+def _intervals(title: str, check: Check, axes: Axes) -> None:
+    step = ceil(check.observed.shape[1] / _MOST_POINTS)
+    observed = check.observed[:, ::step].mean(axis=0)
+    low, middle, high = np.quantile(check.replicated[:, ::step], QUANTILES, axis=0)
+    axes.errorbar(
+        observed, middle, (middle - low, high - middle), fmt=".", alpha=0.6, linewidth=0.7
+    )
+    axes.axline((observed[0], observed[0]), slope=1, color="black", linewidth=0.7)
+    axes.set(title=title, xlabel="observed", ylabel="replicated (median, and 5% to 95%)")
 
 
 def draw(chart: Chart, axes: Axes) -> None:

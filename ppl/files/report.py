@@ -17,6 +17,7 @@ from ppl.posterior.tables import caption, tables
 
 if TYPE_CHECKING:
     from ppl.files.figures import Panel
+    from ppl.posterior.predictive import Predictive
 
 _PAGE = """<!doctype html>
 <html lang="en">
@@ -43,16 +44,20 @@ img {{ max-width: 100% }}
 def page(
     source: Source,
     posterior: Posterior | None,
+    predictive: Predictive | None,
     shown: Sequence[str | Chart],
     seed: int,
     warnings: Sequence[str],
 ) -> str:
-    from ppl.files.figures import posterior_panels
+    from ppl.files.figures import posterior_panels, predictive_panels
 
     if posterior is None:
         parts = [f"<p>seed {seed}</p>", _warnings(warnings)]
     else:
         parts = [summary(posterior, seed, warnings), _picture(posterior_panels(posterior))]
+    if predictive:
+        sheets, panels = predictive.sheets(), predictive_panels(predictive)
+        parts += ["<h2>Predictive checks</h2>", *map(table, sheets), _picture(panels)]
     if shown:
         parts += ["<h2>Output</h2>", *_output(shown)]
     parts += ["<h2>Program</h2>", f"<pre>{escape(source.text)}</pre>"]
@@ -62,7 +67,7 @@ def page(
 def summary(posterior: Posterior, seed: int, warnings: Sequence[str]) -> str:
     verdict = ["Unreliable: the diagnostics failed."] if posterior.problems else []
     lines = "<br>".join(map(escape, caption(posterior, seed)))
-    sheets = "".join(map(_table, tables(posterior)))
+    sheets = "".join(map(table, tables(posterior)))
     return f"{_warnings([*verdict, *warnings])}{sheets}<p>{lines}</p>"
 
 
@@ -80,7 +85,7 @@ def _output(shown: Sequence[str | Chart]) -> list[str]:
             continue
         for item in items:
             if isinstance(item, Sheet) and min(item.bars, default=0) >= 0:
-                parts.append(_table(item))
+                parts.append(table(item))
             elif not isinstance(item, str):
                 parts.append(_picture([partial(draw, item)]))
     return parts
@@ -95,7 +100,7 @@ def _picture(panels: Sequence[Panel]) -> str:
     return f'<img alt="chart" src="data:image/png;base64,{picture}">'
 
 
-def _table(sheet: Sheet) -> str:
+def table(sheet: Sheet) -> str:
     def row(tag: str, cells: Sequence[str], bar: str = "") -> str:
         sides = ["left"] * sheet.labels + ["right"] * len(cells)
         inside = "".join(

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from io import StringIO
 from itertools import compress, count, islice
 from operator import itemgetter
+from typing import NamedTuple
 from unicodedata import normalize
 
 from ppl.errors import Error
@@ -21,36 +22,34 @@ Row = list[str]
 _DELIMITERS = "\t;|,"  # The rarer in ordinary text, the more its presence means.
 _SAMPLE = 200  # Rows looked at to find the delimiter and the header.
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
+_BULK = 2_000_000  # Characters, from which it pays to load NumPy.
+
+
+class _Parts(NamedTuple):
+    start: int  # The index of the header.
+    header: Row
+    columns: list[Cells]
+    numbers: Sequence[int]  # Of the rows below it.
 
 
 def read_rows(path: str) -> list[Row]:
     """Every row that is not blank, as text."""
-    return [row for row in _split(path)[0] if "".join(row).strip()]
+    return [row for row in _split(*_text_and_delimiter(path), path) if "".join(row).strip()]
 
 
 def read_table(path: str, warn: Callable[[str], None]) -> Record:
     """The columns under their names. Rows are numbered as a spreadsheet shows them."""
-    rows, delimiter = _split(path)
-    start = _header_index(rows, path)
-    header = rows[start]
-    body = rows[start + 1 :]
-    # In a table of one column, a spreadsheet writes an empty cell as a pair of quotes.
-    kept = list(map(bool, map(str.strip, map("".join, body)) if len(header) > 1 else body))
-    numbers: Sequence[int] = range(start + 2, len(rows) + 1)
-    if not all(kept):
-        body, numbers = list(compress(body, kept)), list(compress(numbers, kept))
-    if len(body) > 1 and len(header) > 1 and _TOTAL.fullmatch(body[-1][0].strip()):
-        warn(f"row {numbers[-1]} of {path} is a total, and is left out")
-        body, numbers = body[:-1], numbers[:-1]
-    width = _check_widths(header, body, numbers, path)
+    text, delimiter = _text_and_delimiter(path)
+    start, header, body, numbers = _in_bulk(text, delimiter, path) or _by_row(
+        _split(text, delimiter, path), path, warn
+    )
     columns: dict[str, Cells] = {}
-    for index, title in enumerate(header[:width]):
-        texts = list(map(itemgetter(index), body))
+    for index, (title, cells) in enumerate(zip(header, body, strict=False)):
         name = normalize("NFC", " ".join(title.split()))
         if name in columns:
             raise Error(f"row {start + 1} of {path} names two columns `{name}`")
-        if name or "".join(texts).strip():
-            columns[name or f"column{index + 1}"] = Cells(texts)
+        if name or "".join(cells.texts).strip():
+            columns[name or f"column{index + 1}"] = cells
 
     def place(name: str, text: str) -> str:
         row = numbers[columns[name].texts.index(text)]
@@ -75,12 +74,51 @@ def read_table(path: str, warn: Callable[[str], None]) -> Record:
     return table
 
 
-def _split(path: str) -> tuple[list[Row], str]:
+def _by_row(rows: list[Row], path: str, warn: Callable[[str], None]) -> _Parts:
+    start = _header_index(rows, path)
+    header = rows[start]
+    body = rows[start + 1 :]
+    # In a table of one column, a spreadsheet writes an empty cell as a pair of quotes.
+    kept = list(map(bool, map(str.strip, map("".join, body)) if len(header) > 1 else body))
+    numbers: Sequence[int] = range(start + 2, len(rows) + 1)
+    if not all(kept):
+        body, numbers = list(compress(body, kept)), list(compress(numbers, kept))
+    if len(body) > 1 and len(header) > 1 and _TOTAL.fullmatch(body[-1][0].strip()):
+        warn(f"row {numbers[-1]} of {path} is a total, and is left out")
+        body, numbers = body[:-1], numbers[:-1]
+    places = range(_check_widths(header, body, numbers, path))
+    return _Parts(start, header, [Cells(list(map(itemgetter(k), body))) for k in places], numbers)
+
+
+def _in_bulk(text: str, delimiter: str, path: str) -> _Parts | None:
+    """What `_by_row` would give, if the table is long and has nothing odd below its header."""
+    if len(text) < _BULK:
+        return None
+    from ppl.files.bulk import read_columns
+
+    *lines, _ = text[:_BULK].split("\n", 2 * _SAMPLE)
+    try:
+        rows = _split("\n".join(lines), delimiter, path)
+        first = _by_row(rows, path, lambda _: None)
+    except Error:
+        return None
+    body = text.split("\n", first.start + 1)[-1].rstrip("\n")
+    last = body[body.rfind("\n") + 1 :].partition(delimiter)[0]
+    if len(rows) != len(lines) or not first.numbers or _TOTAL.fullmatch(last.strip('" ')):
+        return None
+    columns = read_columns(body, delimiter, first.columns)
+    numbers = range(first.start + 2, first.start + 3 + body.count("\n"))
+    return first._replace(columns=columns, numbers=numbers) if columns else None
+
+
+def _text_and_delimiter(path: str) -> tuple[str, str]:
     text = read_text(path)
     if hint := re.match(r'"?sep=(.)"?\n', text):
-        text, delimiter = text[hint.end() - 1 :], hint[1]
-    else:
-        delimiter = _delimiter(text[:1_000_000])
+        return text[hint.end() - 1 :], hint[1]
+    return text, _delimiter(text[:1_000_000])
+
+
+def _split(text: str, delimiter: str, path: str) -> list[Row]:
     rows: list[Row] = []
     try:
         rows.extend(_reader(text, delimiter, strict=True))
@@ -93,7 +131,7 @@ def _split(path: str) -> tuple[list[Row], str]:
                 help='check its quotes: one inside a quoted cell is written ""',
             ),
         )
-    return rows, delimiter
+    return rows
 
 
 def _padded_quotes(text: str, delimiter: str, otherwise: Error) -> list[Row]:

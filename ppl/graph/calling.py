@@ -18,7 +18,7 @@ from ppl.graph.postponed import Pending, postpone
 from ppl.graph.rows import LEAST_ROWS, Mapped, is_column, length_of, over_rows
 from ppl.interpreter.builtins import Builtin
 from ppl.interpreter.execution import Effect, Execution
-from ppl.interpreter.values import Value, is_array
+from ppl.interpreter.values import Value, has_gaps, is_array
 from ppl.numeric.node import Unstageable
 from ppl.posterior.marginal import Marginal
 
@@ -51,6 +51,8 @@ class _Capture(Execution):
         self.store, self.memo = path.store, path.memo
 
     def outcome(self, builtin: Builtin, arguments: Sequence[Value]) -> Sequence[Value]:
+        if builtin.name == "observe" and any(map(has_gaps, arguments)):
+            raise Unstageable("which observations are missing depends on a choice")
         self.distribution = self.options = None
         self.log_weight = 0.0
         value = builtin.function(self, 0, *arguments)
@@ -75,6 +77,8 @@ def call(path: Path, builtin: Builtin, arguments: Sequence[Value]) -> Value:
     arguments = [path.narrowed(each) for each in arguments]
     if path.has_uncertain_fields and any(each is path.store for each in arguments):
         raise Unstageable("which fields `globalStore` has depends on a choice")
+    if builtin.staging == "raw":
+        return builtin.function(path, 0, *arguments)
     if builtin.staging == "structural":
         return _structural(path, builtin, arguments)
     if contents.inside(arguments) is KNOWN and not builtin.effectful:

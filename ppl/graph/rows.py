@@ -34,7 +34,7 @@ class Mapped(Lazy):
         def moved(part: Any) -> Value:
             if type(part) is Finite:
                 outcomes = part.outcomes
-                if workspace.contents.inside(outcomes) is not KNOWN:
+                if workspace.contents.of(outcomes) is not KNOWN:
                     outcomes = [workspace.contents.replace(each, moved) for each in outcomes]
                 return workspace.choose(moved(part.index), outcomes)
             if part.row is not self.row:

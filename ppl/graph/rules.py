@@ -7,7 +7,7 @@ from functools import reduce
 from math import inf
 from typing import Any
 
-from ppl.distributions.base import MISSING_TYPES, Distribution
+from ppl.distributions.base import Distribution
 from ppl.errors import Error
 from ppl.graph.calling import RULES, Spread, call, require_known_outcomes
 from ppl.graph.contents import KNOWN, forced
@@ -20,7 +20,7 @@ from ppl.graph.rows import LEAST_ROWS, Mapped, length_of, over_rows
 from ppl.interpreter.builtins import Builtin, lookup
 from ppl.interpreter.convert import to_string
 from ppl.interpreter.execution import QUERY
-from ppl.interpreter.values import Value, is_array, own_keys
+from ppl.interpreter.values import Value, has_gaps, is_array, own_keys
 from ppl.numeric import ops
 from ppl.numeric.node import Node, Unstageable
 from ppl.posterior.marginal import Marginal
@@ -34,8 +34,6 @@ def rule(*names: str) -> Callable[[Callable[..., Value]], None]:
 def _observe(path: Path, builtin: Builtin, distribution: Value, *rest: Value) -> Value:
     """Observing a long array, as a loop over data."""
     if len(rest) != 1 or (length_of(rest[0]) or 0) < LEAST_ROWS:
-        return NotImplemented
-    if is_array(rest[0]) and not MISSING_TYPES.isdisjoint(map(type, rest[0])):
         return NotImplemented
     if type(distribution) is Spread:
         distribution = distribution.elements
@@ -51,9 +49,16 @@ def _observe(path: Path, builtin: Builtin, distribution: Value, *rest: Value) ->
 @rule("%observeEqual")
 def _observe_equal(path: Path, builtin: Builtin, left: Value, right: Value) -> Value:
     sides = sorted([left, right], key=lambda side: not _is_distribution(side))
-    if _is_distribution(sides[0]) and not _is_distribution(sides[1]):
+    if _is_distribution(sides[0]) and not (_is_distribution(sides[1]) or has_gaps(sides[1])):
         call(path, lookup("observe").builtin, sides)
         return None
+    return NotImplemented
+
+
+@rule("$elements")
+def _elements(path: Path, builtin: Builtin, distribution: Value, values: Value) -> Value:
+    if type(distribution) is Spread and length_of(distribution.elements) == length_of(values):
+        return distribution.elements
     return NotImplemented
 
 

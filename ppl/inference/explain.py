@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
+from functools import reduce
 from math import inf
-from typing import NamedTuple
+from operator import or_
+from typing import Any, NamedTuple
 
 from ppl import limits
 from ppl.errors import Error, Span
-from ppl.graph.model import Model
+from ppl.graph.model import Check, Choice, Evidence, Model
+from ppl.graph.results import nodes_in
 from ppl.inference import methods
 from ppl.inference.exact import enumeration, graph
 from ppl.inference.exact.factors import TooWide
@@ -24,12 +27,16 @@ from ppl.interpreter.session import Session
 from ppl.interpreter.translate import maker_of
 from ppl.interpreter.values import Value
 from ppl.interpreter.walk import Walker
-from ppl.numeric.node import Unstageable
+from ppl.numeric.node import Term, Unstageable, ancestors
 from ppl.numeric.random import ScalarRandom
 from ppl.posterior.answers import Factored
+from ppl.posterior.chart import Vertex
+from ppl.posterior.text import one_line
 from ppl.syntax import core
 
 MOST_STATES = 200
+_MOST_APART = 24  # Choices and factors that a picture shows one by one.
+_LONGEST_QUOTE = 48
 
 
 class Variables(NamedTuple):
@@ -46,6 +53,7 @@ class Structure(NamedTuple):
     evidence: list[tuple[Span, int]]  # Each statement, and how many factors it makes.
     operations: int
     cost: Cost | None  # Of elimination, if every choice is finite and the factors fit.
+    model: Model
 
 
 class Explanation(NamedTuple):
@@ -80,7 +88,49 @@ def _structure(model: Model) -> Structure:
         list(Counter(step.span for step in model.evidence).items()),
         len(model.graph.nodes),
         cost,
+        model,
     )
+
+
+def vertices(model: Model) -> list[Vertex]:
+    """The factor graph. In a large one, all that one place makes under one name is one vertex."""
+    steps = [step for step in model.steps if not isinstance(step, Check)]
+    groups: dict[Hashable, list[Choice | Evidence]] = defaultdict(list)
+    for number, step in enumerate(steps):
+        site = step.span, step.name if isinstance(step, Choice) else None
+        groups[site if len(steps) > _MOST_APART else number].append(step)
+    # A set of vertices is a whole number, with a bit for each.
+    sources: dict[Any, int] = {}
+    for place, group in enumerate(groups.values()):
+        sources |= {x: 1 << place for s in group if isinstance(s, Choice) for x in s.variables}
+    reads = [[_terms(step) for step in group] for group in groups.values()]
+    for node in ancestors(term for group in reads for terms in group for term in terms):
+        if node not in sources:
+            sources[node] = reduce(or_, [sources.get(x, 0) for x in node.operands], 0)
+    found = []
+    for place, (group, terms) in enumerate(zip(groups.values(), reads, strict=True)):
+        step = group[0]
+        bits = reduce(or_, [sources.get(term, 0) for each in terms for term in each], 0)
+        if isinstance(step, Choice):
+            # A density reads its own variable; that is an edge only if it reads a sibling too.
+            siblings = {x for s in group[:-1] if isinstance(s, Choice) for x in s.variables}
+            bits &= ~(siblings.isdisjoint(ancestors(terms[-1])) << place)
+        text = step.name if isinstance(step, Choice) and step.name else quote(step.span)
+        label = one_line(text) + f" ×{len(group):,}" * (len(group) > 1)
+        parents = [parent for parent in range(bits.bit_length()) if bits >> parent & 1]
+        found.append(Vertex(label, isinstance(step, Choice), parents))
+    return found
+
+
+def _terms(step: Choice | Evidence) -> list[Term]:
+    if isinstance(step, Evidence):
+        return [step.log_weight]
+    return [step.log_density, step.guard, *nodes_in(step.distribution)]
+
+
+def quote(span: Span) -> str:
+    text = " ".join(span.text[: 10 * _LONGEST_QUOTE].split())
+    return one_line(text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 3] + "...")
 
 
 def _method(problem: Problem, cost: Cost | None) -> tuple[str, str]:

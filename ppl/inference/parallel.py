@@ -1,9 +1,11 @@
-"""Running independent samplers on several cores, with the results that one core would give."""
+"""Running independent samplers on several cores or a cluster, with the results of one core."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 from ppl.inference.problem import Problem
@@ -21,19 +23,19 @@ _UNSHAREABLE = frozenset(["output", "mutation"])
 class Crew(Generic[T]):
     """Calls each of some stateful tasks with the same arguments, round after round.
 
-    After `spread`, forked processes take all but the first few tasks. Whatever goes wrong in one
-    (an error, an effect, a result that cannot be sent), this process then repeats its work, so
-    the user sees just what one core would have shown.
+    After `spread`, forked processes take all but the first few tasks, or a cluster takes them all.
+    Whatever goes wrong there (an error, an effect, a result that cannot be sent), this process
+    then repeats the work, so the user sees just what one core would have shown.
     """
 
     def __init__(self, problem: Problem, tasks: Sequence[Callable[..., T]]) -> None:
         self.problem = problem
         self.tasks = tasks
         self.kept = len(tasks)
-        self.workers: list[tuple[Any, Any]] = []  # Each process, and the pipe to it.
-        self.rounds: list[tuple[Any, ...]] = []  # The arguments since the fork.
-        self.shared: dict[int, Any] = {}
-        self.may_fork = len(tasks) > 1 and hasattr(os, "fork") and not problem.is_nested
+        self.workers: list[Any] = []  # Each a `_Process`, or a `cluster.Member`.
+        self.rounds: list[tuple[Any, ...]] = []  # The arguments since they started.
+        self.shared: list[Any] = []
+        self.may_spread = len(tasks) > 1 and not problem.is_nested
 
     def __enter__(self) -> Crew[T]:
         return self
@@ -43,94 +45,123 @@ class Crew(Generic[T]):
 
     def spread(self, work: float) -> None:
         """Start other processes, if that much work remains to be done."""
-        jobs = min(self.problem.session.settings.jobs, len(self.tasks))
-        if self.may_fork and jobs > 1 and work > WORTH_FORKING:
-            self.may_fork = False
-            if not self.problem.effects & _UNSHAREABLE:
-                self.fork([len(self.tasks) * job // jobs for job in range(1, jobs + 1)])
+        problem, session = self.problem, self.problem.session
+        jobs = min(session.settings.jobs, len(self.tasks)) if hasattr(os, "fork") else 1
+        if not (self.may_spread and (jobs > 1 or session.cluster) and work > WORTH_FORKING):
+            return
+        self.may_spread = False
+        if problem.effects & _UNSHAREABLE:
+            return
+        # A result may hold values that were made before now, whose identity must survive.
+        self.shared = [*held_by([problem.model, problem.parent.store, session.names]).values()]
+        if session.cluster:
+            from ppl.inference.cluster import members
+
+            self.workers = members(self)
+            self.kept -= len(self.workers)
+        else:
+            self.fork([len(self.tasks) * job // jobs for job in range(1, jobs + 1)])
 
     def fork(self, ends: list[int]) -> None:
         import multiprocessing
-        import warnings
         from itertools import pairwise
 
         if multiprocessing.current_process().daemon:
             return
-        context, problem = multiprocessing.get_context("fork"), self.problem
-        # A result may hold values that were made before the fork, whose identity must survive.
-        self.shared = held_by([problem.model, problem.parent.store, problem.session.names])
         self.kept = ends[0]
         try:
             for start, stop in pairwise(ends):
-                near, far = context.Pipe()
-                process = context.Process(target=self.serve, args=(near, far, start, stop))
-                with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-                    process.start()  # The only other thread is waiting for this one.
-                far.close()
-                self.workers.append((process, near))
+                self.workers.append(_Process(self, start, stop))
         except OSError:
             self.dismiss()
 
-    def serve(self, near: Any, pipe: Any, start: int, stop: int) -> None:
+    @cached_property
+    def places(self) -> dict[int, int]:
+        """Where each value is in `shared`, by its `id` in a worker."""
+        return {id(value): place for place, value in enumerate(self.shared)}
+
+    def work(self, start: int, stop: int, arguments: tuple[Any, ...]) -> bytes:
+        """A worker's round, as a message. It is empty if the round must be repeated at home."""
         import io
         import pickle
-        import signal
 
         class Pickler(pickle.Pickler):
             def persistent_id(self, value: object) -> int | None:
-                return id(value) if id(value) in shared else None
+                return places.get(id(value))
 
-        shared, session = self.shared, self.problem.session
+        places, session = self.places, self.problem.session
         try:
-            signal.signal(signal.SIGINT, signal.SIG_IGN)
-            session.host = Host()
-            for other in (near, *[end for _, end in self.workers]):
-                other.close()
-            while True:
-                arguments = pipe.recv()
-                results = [task(*arguments) for task in self.tasks[start:stop]]
-                if self.problem.effects & _UNSHAREABLE:
-                    break
-                Pickler(message := io.BytesIO()).dump((results, session.warnings, session.missing))
-                pipe.send_bytes(message.getbuffer())
-        finally:
-            os._exit(0)
+            results = [task(*arguments) for task in self.tasks[start:stop]]
+            Pickler(message := io.BytesIO()).dump((results, session.warnings, session.missing))
+        except Exception:
+            return b""
+        return b"" if self.problem.effects & _UNSHAREABLE else message.getvalue()
 
     def each(self, *arguments: Any) -> list[T]:
         if not self.workers:
             return [task(*arguments) for task in self.tasks]
         self.rounds.append(arguments)
-        try:
-            for _, pipe in self.workers:
-                pipe.send(arguments)
-        except OSError:
-            pass  # The worker is gone, as receiving will show.
+        is_sent = False
+        with suppress(OSError):
+            for worker in self.workers:
+                worker.send(arguments)
+            is_sent = True
         results = [task(*arguments) for task in self.tasks[: self.kept]]
-        try:
-            if "mutation" not in self.problem.effects:
-                return results + [each for _, pipe in self.workers for each in self.receive(pipe)]
-        except (EOFError, OSError):
-            pass
+        with suppress(EOFError, OSError):
+            if is_sent and "mutation" not in self.problem.effects:
+                return results + [x for each in self.workers for x in self.read(each.receive())]
         rest = self.tasks[self.kept :]
         self.dismiss()
         return results + [[task(*earlier) for earlier in self.rounds][-1] for task in rest]
 
-    def receive(self, pipe: Any) -> list[T]:
+    def read(self, message: bytes) -> list[T]:
         import io
         import pickle
 
         class Unpickler(pickle.Unpickler):
             persistent_load = staticmethod(self.shared.__getitem__)
 
-        results, warnings, missing = Unpickler(io.BytesIO(pipe.recv_bytes())).load()
+        results, warnings, missing = Unpickler(io.BytesIO(message)).load()
         self.problem.session.missing |= missing
         for warning in warnings:
             self.problem.session.warn(warning)
         return results  # type: ignore[no-any-return]
 
     def dismiss(self) -> None:
-        for process, pipe in self.workers:
-            pipe.close()
-            process.kill()
-            process.join()
+        for worker in self.workers:
+            worker.close()
         self.workers, self.kept = [], len(self.tasks)
+
+
+class _Process:
+    """A forked copy of a crew, which carries out its tasks from `start` up to `stop`."""
+
+    def __init__(self, crew: Crew[Any], start: int, stop: int) -> None:
+        import multiprocessing
+        import warnings
+
+        context = multiprocessing.get_context("fork")
+        self.pipe, far = context.Pipe()
+        self.send, self.receive = self.pipe.send, self.pipe.recv_bytes
+        self.process = context.Process(target=self.serve, args=(crew, far, start, stop))
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            self.process.start()  # The other threads are only waiting.
+        far.close()
+
+    def serve(self, crew: Crew[Any], pipe: Any, start: int, stop: int) -> None:
+        import signal
+
+        try:
+            signal.signal(signal.SIGINT, signal.SIG_IGN)
+            crew.problem.session.host = Host()
+            for other in (self, *crew.workers):
+                other.pipe.close()
+            while True:
+                pipe.send_bytes(crew.work(start, stop, pipe.recv()))
+        finally:
+            os._exit(0)
+
+    def close(self) -> None:
+        self.pipe.close()
+        self.process.kill()
+        self.process.join()

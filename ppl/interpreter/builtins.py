@@ -19,7 +19,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 #   "known"       only values with nothing symbolic inside; it is applied to each outcome in turn
 #   "numeric"     nodes too, anywhere, because it computes with `ops`
 #   "structural"  containers of anything symbolic, because it only moves their items about
-Staging = Literal["known", "numeric", "structural"]
+#   "raw"         anything, and the `graph.path.Path` as its execution
+Staging = Literal["known", "numeric", "structural", "raw"]
 
 _VARIADIC = 0x04  # The flag of a code object that has *args.
 
@@ -97,6 +98,11 @@ def lookup(name: str) -> Value:
             while name not in _defined and _deferred.get(key):
                 _deferred[key].pop(0)()
     return _defined.get(name, NotImplemented)
+
+
+def loaded() -> dict[str, Value]:
+    """The built-ins that have been used so far."""
+    return _defined
 
 
 def all_names() -> list[str]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ppl.errors import Error, did_you_mean
+from ppl.errors import Error, Span, did_you_mean
 from ppl.interpreter.builtins import all_names, lookup
 from ppl.interpreter.execution import Execution
 from ppl.interpreter.session import Session
@@ -24,6 +24,13 @@ class Undefined(Error):
         super().__init__(f"`{name}` is not defined", help=advice)
 
 
+class ByPlace:
+    """A session's name whose value depends on where it is written."""
+
+    def at(self, span: Span) -> Value:
+        raise NotImplementedError
+
+
 def fixed_global(name: str, step: Step, session: Session) -> Value:
     """The built-in that the name means here for the whole run, or NotImplemented."""
     return NotImplemented if _is_hidden(name, step, session) else lookup(name)
@@ -32,7 +39,8 @@ def fixed_global(name: str, step: Step, session: Session) -> Value:
 def read_global(execution: Execution, name: str, step: Step) -> Value:
     session = execution.session
     if _is_hidden(name, step, session):
-        return session.names[name]
+        value = session.names[name]
+        return value.at(step.span) if isinstance(value, ByPlace) else value
     if name == "globalStore":
         execution.effect("state")
         return execution.store

@@ -213,6 +213,18 @@ class Missing(Foreign):
         raise self.error()
 
 
+MISSING_TYPES = frozenset([type(None), Null, Missing])
+
+
+def has_gaps(value: Value) -> bool:
+    """Whether this is an array with a missing item, at any depth."""
+    if not is_array(value):
+        return False
+    kinds = set(map(type, value))
+    is_nested = any(issubclass(kind, ARRAYS) for kind in kinds)
+    return not MISSING_TYPES.isdisjoint(kinds) or (is_nested and any(map(has_gaps, value)))
+
+
 class Namespace(Foreign):
     """A group of built-ins, such as `Math`."""
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from ppl import limits
 from ppl.interpreter import intrinsics
-from ppl.interpreter.builtins import Builtin, builtin_of
+from ppl.interpreter.builtins import Builtin, builtin_of, lookup
 from ppl.interpreter.closures import Box, closure_parts
 from ppl.interpreter.convert import to_string, truthy
 from ppl.interpreter.execution import UNADDRESSED, Execution
@@ -28,7 +28,7 @@ from ppl.interpreter.members import callee_of
 from ppl.interpreter.names import read_before_declaration, read_global
 from ppl.interpreter.operators import OPERATORS
 from ppl.interpreter.translate import maker_of, site_of
-from ppl.interpreter.values import Missing, Null, Value, is_function
+from ppl.interpreter.values import MISSING_TYPES, Value, has_gaps, is_function
 from ppl.syntax import core
 from ppl.syntax.core import Atom, Block, Step, Variable
 
@@ -229,6 +229,9 @@ class Walker:
         parts = closure_parts(callee)
         if parts is None:
             if builtin := builtin_of(callee):
+                # A built-in can pause only once, and these values take several choices.
+                if builtin.name == "observe" and len(arguments) > 1 and has_gaps(arguments[1]):
+                    return self.call(lookup("$observeEach"), arguments, site, after)
                 return self.call_builtin(builtin, builtin.fit(arguments, None), site, after)
             method, receiver = callee.binding
             return self.call(method, [receiver, *arguments], site, after)
@@ -277,7 +280,7 @@ class Walker:
         observed = (
             builtin.name == "observe"
             and len(arguments) > 1
-            and type(arguments[1]) not in _UNOBSERVED
+            and type(arguments[1]) not in MISSING_TYPES
         )
         self.frame = ValueFrame(arguments[1], after) if observed else after
         return after, (function(self.execution, site.address, *arguments),)
@@ -300,5 +303,4 @@ class Walker:
         return frame.next, (items[::-1],)
 
 
-_UNOBSERVED = (type(None), Null, Missing)
 _CONTROL = (core.Call, core.Invoke, core.Branch, core.Loop)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import csv
 import os
 from math import exp
 from typing import Any
@@ -10,7 +11,8 @@ from ppl.distributions.base import Distribution
 from ppl.errors import Error
 from ppl.files import access, data, spreadsheet
 from ppl.interpreter.builtins import builtin
-from ppl.interpreter.values import Value, own_keys
+from ppl.interpreter.convert import to_string
+from ppl.interpreter.values import Value, is_array, own_keys
 from ppl.library.arguments import array, expected
 from ppl.library.json_text import parse, stringify
 from ppl.posterior.leaves import leaf_columns, leaves
@@ -27,10 +29,10 @@ def _to_read(execution: Any, name: Value) -> str:
     return access.readable(_path(execution, name), execution.session.settings)
 
 
-def _write(execution: Any, name: Value, text: str) -> None:
+def _write(execution: Any, name: Value, text: str, adds: bool = False) -> None:
     path = access.writable(_path(execution, name), execution.session.settings)
     if execution.effect("output"):
-        access.write_text(path, text)
+        (access.append_text if adds else access.write_text)(path, text)
 
 
 @builtin("readCSV", effectful=True)
@@ -80,6 +82,27 @@ def _csv_write(execution: Any, address: int, path: Value, rows: Value) -> None:
     _write(execution, path, csv_text(map(array, rows)))
 
 
+@builtin("csv.open", effectful=True)
+def _open(execution: Any, address: int, path: Value) -> Value:
+    """Start an empty file for `csv.writeLine`, under the folder of `--allow-write`."""
+    _write(execution, path, "")
+    return path
+
+
+@builtin("csv.writeLine", effectful=True)
+def _write_line(execution: Any, address: int, line: Value, file: Value) -> None:
+    """Add a line of text, or an array of cells, to a file that `csv.open` gave."""
+    from ppl.files.export import csv_text
+
+    rows = [line] if is_array(line) else csv.reader((to_string(line) + "\n").splitlines(True))
+    _write(execution, file, csv_text(rows), adds=True)
+
+
+@builtin("csv.close")
+def _close(file: Value) -> None:
+    """Does nothing, since each line is saved as it is written."""
+
+
 @builtin("csv.writeJoint", effectful=True)
 def _write_joint(execution: Any, address: int, dist: Value, path: Value) -> None:
     """Save a row for each value of a distribution: its fields, then its probability."""
@@ -92,8 +115,17 @@ def _write_joint(execution: Any, address: int, dist: Value, path: Value) -> None
 @builtin("csv.writeMarginals", effectful=True)
 def _write_marginals(execution: Any, address: int, dist: Value, path: Value) -> None:
     """Save a row for each field of each value of a distribution: name, value, probability."""
-    rows = [[*leaf, prob] for value, prob in _outcomes(dist) for leaf in leaves(value)]
-    _csv_write(execution, address, path, rows)
+    _csv_write(execution, address, path, _fields(dist))
+
+
+@builtin("csv.writeDistTable", effectful=True)
+def _write_table(execution: Any, address: int, dist: Value, header: Value, path: Value) -> None:
+    """As `csv.writeMarginals`, under a header such as `'name,value'`, to which `prob` is added."""
+    _csv_write(execution, address, path, [[*to_string(header).split(","), "prob"], *_fields(dist)])
+
+
+def _fields(dist: Value) -> list[list[Value]]:
+    return [[*leaf, prob] for value, prob in _outcomes(dist) for leaf in leaves(value)]
 
 
 def _outcomes(dist: Value) -> list[tuple[Value, float]]:

@@ -5,17 +5,27 @@ from __future__ import annotations
 from math import inf
 from typing import Any
 
-from ppl.distributions.base import MISSING_TYPES, Distribution, average
+from ppl.distributions.base import Distribution, average
 from ppl.distributions.domains import every
 from ppl.distributions.finite import Bernoulli, UniformDraw
+from ppl.distributions.independent import Independent
 from ppl.distributions.real import Uniform
 from ppl.distributions.tensor import Tensor, is_number
 from ppl.errors import Error, did_you_mean
 from ppl.interpreter import operators
-from ppl.interpreter.builtins import builtin
+from ppl.interpreter.builtins import builtin, lookup
 from ppl.interpreter.convert import show, to_number, truthy
 from ppl.interpreter.execution import Execution
-from ppl.interpreter.values import NULL, Missing, Value, is_array, own_keys
+from ppl.interpreter.values import (
+    MISSING_TYPES,
+    NULL,
+    Column,
+    Missing,
+    Value,
+    has_gaps,
+    is_array,
+    own_keys,
+)
 from ppl.numeric import ops
 from ppl.numeric.node import Node
 
@@ -66,7 +76,7 @@ def observe(
 ) -> Value:
     """Weighs this execution by the score of `value`, or of each of its items, and gives it back.
 
-    A value that is `null`, undefined or an empty cell is drawn instead. With one boolean
+    A value or item that is `null`, undefined or an empty cell is drawn instead. With one boolean
     argument this is `condition`.
     """
     if not isinstance(dist, Distribution):
@@ -80,10 +90,33 @@ def observe(
             if value is not None:
                 _count_missing(execution, [value])
             return execution.sample(address, dist, options)
-        if is_array(value) and not MISSING_TYPES.isdisjoint(map(type, value)):
-            _count_missing(execution, dist.batch(value) or ())
+        if has_gaps(value):
+            return lookup("$observeEach")(execution, address, dist, value)
     execution.observe(address, dist, value)
     return value
+
+
+@builtin("$elements", staging="numeric")
+def elements_of(dist: Value, values: Value) -> Value:
+    """The distribution of each item; undefined if the array is one value."""
+    if _distribution("observe", dist).batch(values) is None:
+        return None
+    return dist.elements if type(dist) is Independent else [dist] * len(values)
+
+
+@builtin("$gaps", staging="structural")
+def places_of_gaps(values: Value, wanted: bool) -> Value:
+    """The places of the items that are missing or hold one that is, or else of the others."""
+    gaps = [type(each) in MISSING_TYPES or has_gaps(each) for each in values]
+    return [float(place) for place, is_gap in enumerate(gaps) if is_gap is wanted]
+
+
+@builtin("$replaced", staging="structural")
+def replaced(values: Value, places: Value, items: Value) -> Value:
+    copy = Column(values) if type(values) is Column else list(values)
+    for place, item in zip(places, items, strict=True):
+        copy[int(place)] = item
+    return copy
 
 
 @builtin("%observeEqual", effectful=True, staging="numeric")
@@ -93,7 +126,11 @@ def observe_equal(execution: Execution, address: int, left: Value, right: Value)
         return condition(execution, address, every(equal) if is_array(equal) else equal)
     dist, value = (left, right) if isinstance(left, Distribution) else (right, left)
     try:
-        observe(execution, address, dist, value)
+        if has_gaps(value):  # Nothing could see what was drawn for them.
+            _count_missing(execution, dist.batch(value) or ())
+            execution.observe(address, dist, value)
+        else:
+            observe(execution, address, dist, value)
     except Error as error:
         error.argument = None if error.argument is None else int(dist is left)
         raise

@@ -13,18 +13,18 @@ from ppl.interpreter.session import Host, Session, Settings
 from ppl.interpreter.walk import Walker
 from ppl.syntax.program import read_program
 
-_FOLDER = os.path.join(os.path.dirname(__file__), "prelude")
+FOLDER = os.path.join(os.path.dirname(__file__), "prelude")
 _METHOD_OWNERS = ("array", "string", "number", "object", "function", "distribution", "tensor")
 
 
-def definitions() -> dict[str, tuple[str, str]]:
-    """Each name's comment, which is its entry in the manual, and its statement."""
+def definitions() -> dict[str, str]:
+    """Each name's statement."""
     found = {}
-    for file_name in sorted(os.listdir(_FOLDER)):
-        with open(os.path.join(_FOLDER, file_name), encoding="utf-8") as file:
-            parts = re.split(r"(?m)^((?://.*\n)*)const ([\w$]+) ", file.read())
-        for comment, written, rest in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
-            found[written] = comment, f"const {written} {rest}"
+    for file_name in sorted(os.listdir(FOLDER)):
+        with open(os.path.join(FOLDER, file_name), encoding="utf-8") as file:
+            parts = re.split(r"\nconst ([\w$]+) ", "\n" + file.read())
+        for written, rest in zip(parts[1::2], parts[2::2], strict=True):
+            found[written] = f"const {written} {rest}"
     return found
 
 
@@ -37,7 +37,7 @@ def builtin_name(written: str) -> str:
 
 
 def install() -> None:
-    for written, (_, statement) in definitions().items():
+    for written, statement in definitions().items():
         name = builtin_name(written)
         load = partial(_load, written, statement)
         for alias in {name, written}:

@@ -45,6 +45,9 @@ class Compiled:
         self._function = _SIGNATURE(self.address)
         self._own_workspace = self.workspace()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Compiled, (self.tape, self.dimension, self.gradient)
+
     def workspace(self) -> NDArray[np.float64]:
         """Memory for one thread. It points into itself, so a copy of it will not serve another."""
         tape = self.tape

@@ -76,10 +76,11 @@ class Outcomes(Answer):
     @cached_property
     def pairs(self) -> list[tuple[Value, Any]]:
         """The possible values and their log-probabilities. As in WebPPL, indices come first."""
-        pairs = [pair for pair in zip(self.values, self.log_probs, strict=True) if pair[1] != -inf]
+        pairs = zip(self.values, self.log_probs, strict=True)
+        possible = [pair for pair in pairs if not (isinstance(pair[1], float) and pair[1] == -inf)]
         if float in map(type, self.values):
-            pairs.sort(key=_index_first)
-        return pairs
+            possible.sort(key=_index_first)
+        return possible
 
     @cached_property
     def _scores(self) -> dict[Hashable, Any]:

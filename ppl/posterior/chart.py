@@ -51,4 +51,12 @@ class HeatMap(NamedTuple):
     title: str = ""
 
 
+class Vertex(NamedTuple):
+    """A variable of a factor graph, with its prior; or else a factor of evidence."""
+
+    label: str
+    is_variable: bool
+    parents: Sequence[int]  # The places of the variables that its factor reads.
+
+
 Chart = Sheet | Histogram | Plot | HeatMap

@@ -58,6 +58,13 @@ class Table:
         columns = {name: self.by_chain(_ordinal(each)) for name, each in self.columns.items()}
         return assess_each({name: chains[:, ::step] for name, chains in columns.items()})
 
+    def even_picks(self) -> NDArray[Any]:
+        """The numbers of draws of equal weight, resampled if need be, with shape (chain, draw)."""
+        picks = np.arange(count := sum(self.chains))
+        if self.weights is not None:
+            picks = self.weights.cumsum().searchsorted((picks + 0.5) / count)
+        return self.by_chain(picks)
+
     def by_chain(self, column: NDArray[Any]) -> NDArray[Any]:
         """The column with shape (chain, draw), cut to the shortest chain."""
         chains = [length for length in self.chains if length]

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from math import ceil, floor, fsum, isfinite, log10
 
+from ppl.interpreter.values import Value
 from ppl.posterior.answers import Draws, Factored
 from ppl.posterior.chart import Sheet
 from ppl.posterior.leaves import WHOLE, leaf_columns
@@ -25,7 +26,9 @@ _SPARK_BINS = 10
 
 def tables(posterior: Posterior) -> list[Sheet]:
     shown = shortlist(posterior.marginals)
-    spread = {name: each for name, each in shown.items() if is_spread(each)}
+    if posterior.method == "map" and all(len(each.support or ()) == 1 for each in shown.values()):
+        best = [(name, each.support[0][0]) for name, each in shown.items() if each.support]
+        return [Sheet(["name", "value"], [[one_line(name), _point(x)] for name, x in best])]
     # Where results differ in shape, as sentences do, they say more whole than leaf by leaf.
     ragged = {name for name, each in shown.items() if each.present < 1 and name != WHOLE}
     joint = None
@@ -33,14 +36,20 @@ def tables(posterior: Posterior) -> list[Sheet]:
         joint = joint_of(posterior)
     elif len(shown) != 1 and len(shown) <= _MOST_JOINT_LEAVES:
         joint = joint_of(posterior, _MOST_JOINT_ROWS)
-    left_out = {*spread, *(ragged if joint else ())}
-    listed = {name: each.support or [] for name, each in shown.items() if name not in left_out}
-    sheets = [moments(spread)] if spread else []
-    if listed:
-        sheets.append(probabilities(listed))
-    if joint:
-        sheets.append(joint_sheet(joint, MOST_VALUES)._replace(title="joint"))
-    return sheets
+    if not joint:
+        return marginal_tables(shown)
+    kept = {name: each for name, each in shown.items() if is_spread(each) or name not in ragged}
+    return [*marginal_tables(kept), joint_sheet(joint, MOST_VALUES)._replace(title="joint")]
+
+
+def marginal_tables(marginals: dict[str, Summary]) -> list[Sheet]:
+    spread = {name: each for name, each in marginals.items() if is_spread(each)}
+    listed = {name: each.support or [] for name, each in marginals.items() if name not in spread}
+    return ([moments(spread)] if spread else []) + ([probabilities(listed)] if listed else [])
+
+
+def _point(value: Value) -> str:
+    return figure(value, 6) if type(value) is float and not value.is_integer() else label(value)
 
 
 def caption(posterior: Posterior, seed: int) -> list[str]:

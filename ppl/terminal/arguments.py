@@ -8,13 +8,14 @@ from functools import partial
 from typing import Any
 
 from ppl import __version__
-from ppl.options import METHODS, Options
+from ppl.options import METHODS, PREDICTIVES, Options
 
 _LAYOUT = partial(HelpFormatter, width=80)  # Asking the terminal would slow every run.
 _COMMANDS = {
     "run": "run a model, a script or a .bif network",
     "repl": "build a model a line at a time (the default)",
     "explain": "say what would run, and why",
+    "compare": "rank models of the same data",
     "check": "check syntax and names, without running",
 }
 
@@ -51,8 +52,11 @@ def _describe(parser: ArgumentParser, command: str) -> None:
     def add(name: str, metavar: str, purpose: str, **details: Any) -> None:
         parser.add_argument(name, metavar=metavar, help=purpose, **details)
 
-    if command != "repl":
+    if command == "compare":
+        add("files", "FILE", "a model", nargs="+")
+    elif command != "repl":
         add("file", "FILE", "a .ppl, .wppl or .bif file, or - for standard input")
+    if command != "repl":
         add("--set", "NAME=VALUE", "replace a top-level constant", action="append", type=_pair)
     add("--data", "FILE", "bind `data` to a JSON, CSV or TSV file")
     add("--require", "FILE", "run a file of definitions first", action="append")
@@ -66,16 +70,25 @@ def _describe(parser: ArgumentParser, command: str) -> None:
     add("--seed", "S", "the same seed gives the same output", type=int)
     add("--engine", "E", "auto, or interpreter, which builds no graph")
     add("--jobs", "N", "cores to use (default: all)", type=int)
+    add("--cluster", "ADDRESS", "a Dask scheduler, whose workers take the place of cores")
     add("--timeout", "SECONDS", "stop then, and report what there is", type=float)
     add("--allow-write", "DIR", "let json.write and csv.write write there")
     if command == "repl":
+        return
+    if command != "explain":
+        add("--format", "F", "table (default), json or csv", choices=("table", "json", "csv"))
+    if command == "compare":
         return
     add("--given", "VAR=STATE", "evidence, for a network", action="append", type=_pair)
     add("--query", "VAR", "a variable to report, for a network (default: all)", action="append")
     if command == "explain":
         parser.add_argument("--steps", action="store_true", help="the states after each statement")
+        add("--plot", "FILE", "save the factor graph as .png, .svg or .pdf")
         return
-    add("--format", "F", "table (default), json or csv", choices=("table", "json", "csv"))
+    purpose = "replicate the data from the posterior (default) or the prior"
+    add("--predictive", "FROM", purpose, nargs="?", const="posterior", choices=PREDICTIVES)
+    purpose = "save each observation's in the .nc file"
+    parser.add_argument("--log-likelihood", action="store_true", help=purpose)
     add("--out", "FILE", "save the draws as .csv or .nc")
     add("--plot", "FILE", "save a .png, .svg or .pdf picture, or an .html report")
 

@@ -7,11 +7,12 @@ from collections.abc import Sequence
 
 from ppl import limits
 from ppl.errors import Error, Source
-from ppl.files.access import source_at
+from ppl.files.access import source_at, suffix
 from ppl.interrupts import Interrupts
 from ppl.job import Job, undefined_names
+from ppl.options import OptionError, Options
 from ppl.terminal.arguments import options_of, parse
-from ppl.terminal.host import TerminalHost
+from ppl.terminal.host import QuietHost, TerminalHost
 from ppl.terminal.main import INTERRUPTED, UNRELIABLE, WRONG_PROGRAM
 
 
@@ -24,6 +25,10 @@ def dispatch(arguments: Sequence[str]) -> int:
         return Repl(options).run()
     layout = getattr(parsed, "format", None) or "table"
     host = TerminalHost(sys.stdout if layout == "table" else sys.stderr, bool(options.plot))
+    if parsed.command == "compare":
+        return _compare(parsed.files, options, layout)
+    if options.log_likelihood and suffix(options.out or "") != ".nc":
+        raise OptionError("`--log-likelihood` is for `--out FILE.nc`")
     job = Job(_source(parsed.file), options, host)
     if parsed.command == "run":
         return _run(job, host, layout)
@@ -50,6 +55,27 @@ def _check(job: Job) -> int:
     return WRONG_PROGRAM if errors else 0
 
 
+def _compare(paths: Sequence[str], options: Options, layout: str) -> int:
+    from ppl.comparison import Comparison, Standing
+    from ppl.files.export import csv_text, json_text
+    from ppl.interpreter.values import NULL
+    from ppl.terminal.charts import draw
+
+    comparison = Comparison(list(map(_source, paths)), options, QuietHost(sys.stderr))
+    for warning in comparison.warnings:
+        TerminalHost(sys.stdout).warn(warning)
+    if layout == "table":
+        print(draw([comparison.sheet()], sys.stdout) + comparison.caption())
+    elif layout == "csv":
+        sys.stdout.write(csv_text([Standing._fields, *comparison.standings]))
+    else:
+        rows = [each._asdict().items() for each in comparison.standings]
+        models = [{key: NULL if x is None else x for key, x in row} for row in rows]
+        facts = {key: getattr(comparison, key) for key in ("seed", "reliable", "warnings")}
+        sys.stdout.write(json_text({**facts, "models": models}))
+    return 0 if comparison.reliable else UNRELIABLE
+
+
 def _source(path: str) -> Source:
     if path != "-":
         return source_at(path)
@@ -64,6 +90,10 @@ def _run(job: Job, host: TerminalHost, layout: str) -> int:
     try:
         if layout == "table":
             host.show(job.value, job.posterior, job.seed)
+            if job.predictive:
+                from ppl.terminal.charts import draw
+
+                print("\n" + draw(job.predictive.sheets(), sys.stdout).rstrip())
         else:
             sys.stdout.write(_exported(job, layout))
     finally:
@@ -75,8 +105,14 @@ def _exported(job: Job, layout: str) -> str:
     from ppl.files import export
     from ppl.interpreter.values import NULL
 
-    if layout == "csv":
-        return export.marginals_csv(job.posterior) if job.posterior else export.value_csv(job.value)
     if job.posterior is None:
+        if layout == "csv":
+            return export.value_csv(job.value)
         return export.json_text({"value": NULL if job.value is None else job.value})
-    return export.json_text(export.document(job.posterior, job.seed, job.session.warnings))
+    predictive = job.predictive
+    if layout == "csv":
+        predictions = predictive.predictions if predictive else {}
+        return export.marginals_csv(job.posterior.marginals | predictions)
+    document = export.document(job.posterior, job.seed, job.session.warnings)
+    document["predictive"] = predictive and export.predictive_document(predictive)
+    return export.json_text(document)

@@ -2,25 +2,39 @@
 
 from __future__ import annotations
 
+import os
 from math import exp
 from typing import TextIO
 
 from ppl import runtime
-from ppl.errors import Error, Span
+from ppl.errors import Error
+from ppl.files.access import suffix
 from ppl.inference.exact.factors import count_text
-from ppl.inference.explain import Explanation, States, Structure, explain, explain_script, steps
+from ppl.inference.explain import (
+    Explanation,
+    States,
+    Structure,
+    explain,
+    explain_script,
+    quote,
+    steps,
+    vertices,
+)
 from ppl.interpreter.session import Host
 from ppl.interpreter.translate import maker_of
 from ppl.job import Job
 from ppl.numeric import ops
+from ppl.options import OptionError
 from ppl.posterior.chart import Sheet
 from ppl.posterior.text import figure, inert, label, one_line, probability
 from ppl.terminal.charts import draw
 
-_MOST_ROWS, _LONGEST_QUOTE = 30, 48
+_MOST_ROWS = 30
 
 
 def show_explanation(job: Job, output: TextIO, by_steps: bool) -> None:
+    if job.options.plot and (by_steps or suffix(job.options.plot) == ".html"):
+        raise OptionError("the factor graph is a .png, .svg or .pdf file, and has no `--steps`")
     job.session.host = Host()  # What the program prints is no part of its explanation.
     runtime.guarded(lambda: (_show_steps if by_steps else _show_plan)(job, output))
 
@@ -45,6 +59,17 @@ def _show_plan(job: Job, output: TextIO) -> None:
         output.write("\nThe script was followed only this far, since the rest waits on sampling.\n")
     elif not shown:
         output.write("This is a script that runs once and does no inference.\n")
+    if job.options.plot:
+        _save_picture(os.fspath(job.options.plot), shown)
+
+
+def _save_picture(path: str, explanations: list[Explanation]) -> None:
+    from ppl.files import diagram, figures
+
+    structure = next((each.structure for each in explanations if each.structure), None)
+    if structure is None or not (structure.variables or structure.evidence):
+        raise Error("there is no factor graph to draw")
+    figures.save(path, diagram.factor_graph(vertices(structure.model)))
 
 
 def _explanation(explanation: Explanation, output: TextIO) -> str:
@@ -62,18 +87,18 @@ def _explanation(explanation: Explanation, output: TextIO) -> str:
     elif obstacle:
         lines.append(f"graph:        none, so the interpreter runs it: {obstacle.reason}")
         if obstacle.at:
-            lines.append(f"              {obstacle.at}: {_quote(obstacle.at)}")
+            lines.append(f"              {obstacle.at}: {quote(obstacle.at)}")
     lines.append(f"method:       {method}, because {reason}".replace("\n", "\n              "))
     return heading + "".join(inert(line) + "\n" for line in lines)
 
 
 def _sheets(structure: Structure) -> list[Sheet]:
     variables = [
-        [str(span.line), one_line(name), _quote(span), kind, f"{number:,}"]
+        [str(span.line), one_line(name), quote(span), kind, f"{number:,}"]
         for name, span, kind, number in structure.variables[:_MOST_ROWS]
     ]
     evidence = [
-        [str(span.line), _quote(span), f"{number:,}"]
+        [str(span.line), quote(span), f"{number:,}"]
         for span, number in structure.evidence[:_MOST_ROWS]
     ]
     choices = sum(each.number for each in structure.variables)
@@ -118,10 +143,5 @@ def _states(states: States) -> Sheet:
         ]
         for values, log_weight in rows
     ]
-    title = f"line {span.line}: {_quote(span)}    (total weight {figure(ops.exp(log_total))})"
+    title = f"line {span.line}: {quote(span)}    (total weight {figure(ops.exp(log_total))})"
     return Sheet([*names, "weight", "log-weight", "probability"], cells, len(names), title=title)
-
-
-def _quote(span: Span) -> str:
-    text = " ".join(span.text[: 10 * _LONGEST_QUOTE].split())
-    return one_line(text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 3] + "...")

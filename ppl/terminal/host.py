@@ -106,3 +106,8 @@ class TerminalHost(Recorder):
                 if self._bars is not None:
                     self._bars.stop()
                 self._next_redraw, self._bars, self._counts, self._tasks = None, None, {}, {}
+
+
+class QuietHost(TerminalHost):
+    def warn(self, message: str) -> None:
+        """The caller shows the warnings once the run is over."""

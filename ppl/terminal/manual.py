@@ -1,14 +1,13 @@
-"""What a built-in does, from its own declaration."""
+"""What `:help` says of a built-in."""
 
 from __future__ import annotations
 
-import re
-from inspect import Parameter, getdoc, signature
+from inspect import getdoc
 
 from ppl.distributions.index import ALIASES, NAMES, family_named, sampler_names
 from ppl.errors import Error, did_you_mean
-from ppl.interpreter.builtins import all_names, builtin_of, lookup
-from ppl.library import written
+from ppl.interpreter.builtins import all_names
+from ppl.library.manual import entry_of
 
 
 def entry(name: str) -> str:
@@ -26,19 +25,6 @@ def entry(name: str) -> str:
             raise Error(f"there is no built-in `{name}`", help=did_you_mean(name, known))
         return "\n\n".join(map(entry, methods))
     members = [each.removeprefix(name) for each in known if each.startswith(name + ".")]
-    return "\n".join(filter(None, [*_declaration(name), " ".join(members)]))
-
-
-def _declaration(name: str) -> tuple[str, str]:
-    if builtin := builtin_of(lookup(name)):
-        parameters = list(signature(builtin.function).parameters.values())
-        names = [
-            "..." * (each.kind is Parameter.VAR_POSITIONAL) + each.name
-            for each in parameters[2 * builtin.effectful :]
-        ]
-        return f"{name}({', '.join(names)})", getdoc(builtin.function) or ""
-    for spelling, (comment, statement) in written.definitions().items():
-        if written.builtin_name(spelling) == name:
-            opening = re.match(r"const \S+ = (?:function ?)?(\(.*?\)) *(?:=>|\{)", statement)
-            return name + (opening[1] if opening else ""), re.sub("(?m)^// ?", "", comment).strip()
-    return name, ""
+    source, parameters, doc = entry_of(name)
+    call = f"{name}({parameters})" if source else name
+    return "\n".join(filter(None, [call, doc, " ".join(members)]))

@@ -10,8 +10,7 @@ from typing import ClassVar
 
 from ppl.errors import Error, Source, did_you_mean
 from ppl.files.access import source_at, write_text
-from ppl.interrupts import Interrupts
-from ppl.job import Job, conclude, open_session, required_sources
+from ppl.job import Job, conclude, open_session, required_sources, running
 from ppl.options import Options
 from ppl.syntax.program import is_incomplete
 from ppl.terminal.errors import report
@@ -75,7 +74,7 @@ class Repl:
         session.missing.clear()
         self.host.shown.clear()
         self.host.sampled = False
-        with closing(self.host), Interrupts(session, self.options.timeout):
+        with closing(self.host), running(session, self.options):
             value = self.workspace.enter(source)
             posterior = conclude(value, session)
         self.host.show(value, posterior, session.settings.seed)

@@ -27,7 +27,7 @@ INTRODUCTION = """\
 A plain array serves wherever a vector or matrix does, and the values are then plain arrays too.
 An observed 0 or 1 counts as `false` or `true`. An invalid, missing or misspelt parameter is an
 error, as is an observation of the wrong type, or one at which the density is infinite. A missing
-item of an observed array adds no evidence, and stays missing in the array that `observe` gives.
+item of an observed array adds no evidence, and is drawn in the array that `observe` gives.
 """
 
 

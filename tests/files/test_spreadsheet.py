@@ -2,7 +2,9 @@
 
 import pytest
 
+import ppl
 from ppl.errors import Error
+from ppl.files import spreadsheet
 from ppl.files.data import read_data
 from ppl.interpreter.values import Missing
 
@@ -50,6 +52,63 @@ def test_every_form_is_the_same_table(read, form):
     table = read(FORMS[form])
     cells = {k: [None if type(c) is Missing else c for c in column] for k, column in table.items()}
     assert repr(cells) == repr(TABLE)
+
+
+@pytest.mark.filterwarnings("ignore")  # Of the empty cell, and of such short runs.
+def test_every_form_gives_the_same_posterior(tmp_path):
+    model = ppl.Model(
+        """const level = mem((name) => normal(0, 5)); const gap = normal(0, 1);
+        for (const r of rows(data))
+          observe(Normal(level(r.name) + (r.smoker ? gap : 0), 500), r.height);
+        return {gap, li: level('李')}""",
+        method="nuts",
+        samples=400,
+        seed=1,
+    )
+    answers = set()
+    for text in FORMS.values():
+        (tmp_path / "table.csv").write_bytes(text.encode())
+        answers.add(model.run(data=tmp_path / "table.csv").to_pandas().to_csv())
+    assert len(answers) == 1
+
+
+@pytest.mark.parametrize("delimiter", [",", ";"])
+@pytest.mark.parametrize(
+    "ending",
+    [
+        *("a,1,2.5", '"a, b",1,2.5', 'a,"1",2.5', 'a, "1",2.5', "a,1.5,2", "a,1,", "a,NA,inf"),
+        *(
+            "a,1,nan",
+            "a,x,2",
+            "a,1",
+            "a,1,2,3",
+            ",,",
+            "\na,,2",
+            '"a\nb",,2',
+            "Total,1,2",
+            "a,1_0,2",
+        ),
+    ],
+)
+def test_a_long_table_is_read_as_a_short_one(read, monkeypatch, delimiter, ending):
+    rows = "".join(f"n{k},{k},{k}.25\n" for k in range(500))
+    text = f"Title\n\nname,k,x\n{rows}{ending}\n".replace(",", delimiter)
+
+    def outcome():
+        warnings = []
+        try:
+            table = read(text, warn=warnings.append)
+        except Error as error:
+            return str(error)
+        cells = [(c.row,) if type(c) is Missing else c for each in table.values() for c in each]
+        return list(table), repr(cells), warnings
+
+    by_row = outcome()
+    monkeypatch.setattr(spreadsheet, "_BULK", 1000)
+    if ending in ("a,1,2.5", "a,1,"):
+        split = spreadsheet._split
+        monkeypatch.setattr(spreadsheet, "_split", lambda text, *rest: split(text[:1000], *rest))
+    assert outcome() == by_row
 
 
 @pytest.mark.parametrize(

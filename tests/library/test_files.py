@@ -39,6 +39,18 @@ def test_writing(evaluate, home):
     assert sorted((home / "out/b.csv").read_text().split()) == ["c,prob", "false,0.5", "true,0.5"]
 
 
+def test_writing_line_by_line(evaluate, home):
+    program = """const file = csv.open('a.csv');
+        csv.writeLine('t,,"h,i"', file); csv.writeLine([1, '=2'], file); csv.close(file);
+        csv.writeDistTable(Delta({v: {a: 3}}), 'name,value', 'b.csv')"""
+    for _ in range(2):
+        evaluate(program, folder=str(home), allow_write=str(home))
+    assert (home / "a.csv").read_text() == 't,,"h,i"\n1,\'=2\n'
+    assert (home / "b.csv").read_text() == "name,value,prob\na,3,1\n"
+    with pytest.raises(Error, match="may not write"):
+        evaluate("csv.writeLine('x', '../t.csv')", folder=str(home / "out"), allow_write=".")
+
+
 @pytest.mark.parametrize(("path", "allowed"), [("out/a", None), ("a", "."), ("out/../a", ".")])
 def test_writing_needs_leave(evaluate, home, path, allowed):
     with pytest.raises(Error, match="may not write"):

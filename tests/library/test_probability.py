@@ -174,6 +174,24 @@ def test_missing_values_are_counted_once(engine, form):
     assert len(session.missing) == 3
 
 
+@each_engine
+@pytest.mark.parametrize("method", ["enumerate", "smc", "mcmc"])
+@pytest.mark.parametrize("dist", ["Bernoulli(p)", "Bernoulli(p + 0 * _.range(40))"])
+def test_the_gaps_of_an_observed_array_are_drawn(evaluate, engine, method, dist):
+    data = [NULL, *[True, False] * 18, True, True, NULL]
+    text = f"""let p = uniformDraw([0.2, 0.8]); const ys = observe({dist}, data);
+               return ys[0] && ys[1] && ys[39]"""
+    mean = evaluate(text, data=data, engine=engine, method=method, samples=500).mean()
+    error = 1e-9 if method == "enumerate" else 5 * 0.5 / 250**0.5
+    assert mean == pytest.approx((0.8**4 + 0.2**4) / (0.8**2 + 0.2**2), abs=error)
+
+
 def test_an_empty_cell_is_no_parameter(evaluate):
     with pytest.raises(Error, match="row 3, column `y`"):
         evaluate("Gaussian(data, 1)", data=[1.0, Missing("d.csv", 3, "y")])
+
+
+def test_a_distribution_in_place_of_a_number_is_told_to_be_sampled(evaluate):
+    with pytest.raises(Error, match="`mu` of Gaussian") as caught:
+        evaluate("let x = Normal(0, 1); Normal(x, 1)")
+    assert "sample" in caught.value.help

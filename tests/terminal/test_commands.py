@@ -205,3 +205,20 @@ def test_a_network(command):
     out = command("run rain.bif --given wet=yes --query rain --format json").out
     support = json.loads(out)["marginals"]["rain"]["support"]
     assert support[0] == {"value": "yes", "prob": pytest.approx(18 / 26)}
+
+
+def test_predictive_checks_and_comparisons(command):
+    Path("d.csv").write_text("k,y\n1,true\n2,\n3,true\n4,false\n")
+    text = "p ~ Categorical([1, 1], [0.2, 0.8]); observe(Bernoulli(p), data.y); return p"
+    out = command("run model.ppl --data d.csv --predictive --format json --plot r.html", text).out
+    predictive = json.loads(out)["predictive"]
+    assert predictive["checks"][0]["statistics"]["share of true"]["observed"] == pytest.approx(
+        2 / 3
+    )
+    assert predictive["predictions"]["y, row 3"]["mean"] == pytest.approx(0.68, abs=5 * 0.008)
+    assert "share of true" in Path("r.html").read_text()
+    Path("fair.ppl").write_text("observe(Bernoulli(0.5), data.y); return 0")
+    out = command("compare model.ppl fair.ppl --data d.csv --format json", text).out
+    fair, biased = json.loads(out)["models"]
+    assert [fair["log_evidence"], fair["elpd"]] == pytest.approx([3 * math.log(0.5)] * 2)
+    assert biased["probability"] == pytest.approx(0.08 / (0.08 + 0.125))

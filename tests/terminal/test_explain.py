@@ -67,3 +67,23 @@ def test_steps_show_weights_and_what_was_ruled_out(explained):
 @pytest.mark.parametrize("text", ["x ~ Normal(0, 1);", "xs := repeat(40, flip);"])
 def test_steps_are_for_small_discrete_programs(explained, text):
     assert has(explained(text, "--steps", status=1), "`--steps` is for small")
+
+
+def test_the_factor_graph(explained, tmp_path, monkeypatch):
+    from ppl.files import diagram
+
+    drawn, draw = [], diagram.factor_graph
+    monkeypatch.setattr(diagram, "factor_graph", lambda given: drawn.extend(given) or draw(given))
+    text = """s ~ HalfNormal(1); let x = 0;
+              for (let t = 0; t < 20; t++) {
+                x = normal(x, s); const e = normal(0, 1); factor(x * e)
+              }
+              return s"""
+    explained(text, "--plot", str(tmp_path / "graph.svg"))
+    assert drawn == [
+        ("s", True, []),
+        ("x ×20", True, [0, 1]),
+        ("e ×20", True, []),
+        ("factor(x * e) ×20", False, [1, 2]),
+    ]
+    assert "<svg" in (tmp_path / "graph.svg").read_text()

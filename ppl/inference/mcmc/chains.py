@@ -101,9 +101,11 @@ class Sampler:
         shape = (len(runners), draws)
         window = Window(np.empty((*shape, self.size)), np.empty(shape), np.empty((*shape, moved)))
         done = [0] * len(runners)
-        jobs = min(self.session.settings.jobs, len(runners))
-        if max(runner.pace for runner in runners) * draws * (lag + 1) < _WORTH_THREADS:
-            jobs = 1
+        is_long = max(runner.pace for runner in runners) * draws * (lag + 1) >= _WORTH_THREADS
+        jobs = min(self.session.settings.jobs, len(runners)) if is_long else 1
+        is_final = not (runners[0].chain.tuning or self.problem.is_nested)
+        if is_far := self.session.cluster is not None and (is_long or is_final):
+            jobs = len(runners)  # Each thread waits on one chain.
 
         def work(job: int) -> None:
             # A thread's chains take turns, so that all have draws whenever the run is stopped.
@@ -113,7 +115,8 @@ class Sampler:
                     if done[k] and self.session.stopping:
                         return
                     stop = min(draws, done[k] + 1 + int(_SLICE / runners[k].pace / (lag + 1)))
-                    runners[k].advance(*(array[k, done[k] : stop] for array in window), lag=lag)
+                    arrays = (array[k, done[k] : stop] for array in window)
+                    runners[k].advance(*arrays, lag=lag, is_far=is_far)
                     done[k] = stop
                 if task:
                     self.session.host.progress(task, sum(done), draws * len(runners))
@@ -175,6 +178,12 @@ class Runner:
         )
         self.set_metric(diagonal(np.ones(size)))
 
+    @cached_property
+    def _on_cluster(self) -> Callable[..., None]:
+        from ppl.inference.mcmc.remote import Remote
+
+        return Remote(self.sampler.session.cluster, self)
+
     @property
     def point(self) -> Array:
         return self.chain.state[: self.sampler.size]
@@ -221,12 +230,14 @@ class Runner:
         *,
         lag: int,
         restarts: bool = False,
+        is_far: bool = False,
     ) -> None:
         """Fill the arrays. With `restarts`, a lag of -1 only scores the `states`."""
         output, before = self._output, self.chain.work
         output.draws, output.lag, output.restarts = len(states), lag, restarts
         output.states, output.log_densities, output.gradients = states, log_densities, gradients
-        self._advance(self.chain, self.nuts, self.sweep, self.modes, output)
+        kernel = self._on_cluster if is_far else self._advance
+        kernel(self.chain, self.nuts, self.sweep, self.modes, output)
         self.pace = 100 + (self.chain.work - before) / max(1, len(states) * (lag + 1))
 
 

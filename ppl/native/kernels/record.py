@@ -46,6 +46,23 @@ class Record:
             value = array.ctypes.data
         setattr(self.structure, name, value)
 
+    def __getstate__(self) -> dict[str, Any]:
+        kinds = type(self).__annotations__.items()
+        return {n: getattr(self, n) for n, kind in kinds if kind in _NUMBERS or n in self.__dict__}
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        Record.__init__(self, **fields)
+
+    def copy_from(self, other: Record, but: tuple[str, ...]) -> None:
+        """Take the other's fields. Arrays stay where they are, as they may be views."""
+        for name, value in other.__getstate__().items():
+            if name in but:
+                continue
+            if name not in self.__dict__:
+                setattr(self, name, value)
+            elif self.__dict__[name].flags.writeable:
+                self.__dict__[name][...] = value
+
 
 def scratch(size: int) -> Floats:
     """Zeros for one thread to write to."""
