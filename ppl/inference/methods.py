@@ -15,7 +15,7 @@ from ppl.posterior.posterior import Posterior
 
 AUTO_RULE = """\
 1. enumerate, if every choice is finite and the exact answer is affordable;
-2. forward, if trial runs meet no evidence;
+2. forward, if no run meets any evidence;
 3. rejection, if it would keep at least one trial run in 40, and no weight exceeds 1;
 4. mcmc otherwise."""
 
@@ -79,9 +79,11 @@ def solve_exactly(problem: Problem) -> Posterior | None:
 def solve_by_sampling(problem: Problem) -> Posterior:
     if problem.request.method == "auto":
         request, problem.may_give_up = problem.request, True
-        with suppress(Unsuitable):
-            problem.request = request._replace(method=choose_sampler(problem)[0])
-            return solve_by_sampling(problem)
+        order, first = ["forward", "rejection", "mcmc"], choose_sampler(problem)[0]
+        for name in order[order.index(first) : -1]:
+            with suppress(Unsuitable):
+                problem.request = request._replace(method=name)
+                return solve_by_sampling(problem)
         problem.request = request._replace(method="mcmc")
     if problem.request.method not in SAMPLERS:
         raise Error(f"there is no method `{problem.request.method}`")
@@ -117,7 +119,7 @@ def _is_worth_a_graph(problem: Problem) -> bool:
 
     trial = try_out(problem, runs=3)
     if request.method == "smc":
-        moves = problem.option("rejuvSteps", 0) * trial.work / 2
+        moves: float = problem.option("rejuvSteps", 0) * trial.work / 2
         return request.samples * (PAUSE_COST + moves) * trial.work > SMALL_JOB
     if request.method in ("forward", "rejection", "importance"):
         runs, share = 3, trial.acceptance if request.method == "rejection" else 1.0

@@ -92,6 +92,8 @@ class _Forward(Stream):
         return guide, guide.draw(self.random)
 
     def factor(self, address: int, score: float) -> None:
+        if score and self.problem.may_give_up:
+            raise Unsuitable
         self.work += 1
 
 

@@ -259,3 +259,9 @@ def test_the_stated_error_of_log_z_is_its_spread(infer):
 def test_auto_leaves_rejection_when_a_weight_exceeds_one(evaluate):
     posterior = evaluate("const x = uniform(0, 1); factor(x < 0.002 ? 1 : -1); return x").posterior
     assert posterior.method != "rejection"
+
+
+@pytest.mark.parametrize("engine", ["auto", "interpreter"])
+def test_auto_heeds_evidence_that_its_trial_runs_missed(evaluate, engine):
+    text = "const x = uniform(0, 1); if (x < 0.0005) condition(false); return x"
+    assert min(evaluate(text, samples=30_000, engine=engine).answer.values) >= 0.0005
