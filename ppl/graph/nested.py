@@ -29,6 +29,9 @@ class _Staged(NamedTuple):
 
     value: Value
     checks: tuple[Check, ...]
+    # If the call was made ahead of need: by which path, and the store, if it read that.
+    early: Path | None = None
+    store: dict[str, Value] | None = None
 
 
 def each_outcome(path: Path, task: Procedure, arguments: Sequence[Value]) -> Value:
@@ -52,7 +55,8 @@ def memoised(path: Path, table: Value, arguments: Value, function: Procedure) ->
     entry serves every branch, row and random key that may ask for it."""
     contents, answers = path.workspace.contents, path.workspace.answers
     arguments = contents.spelt_out(arguments)
-    is_certain = path.guard == 1.0 and path.row is None and not contents.of(arguments).finites
+    is_certain = path.guard == 1.0 and path.row is None and not path.is_detached
+    is_certain = is_certain and not contents.of(arguments).finites
 
     def entry(*known: Value) -> _Staged:
         key = table, outcome_key(list(known))
@@ -61,7 +65,8 @@ def memoised(path: Path, table: Value, arguments: Value, function: Procedure) ->
         staged = recall(path.memo, key)
         if staged is ABSENT:
             steps, picks, uses = len(path.steps), len(path.picks), path.state_uses
-            if is_certain and not path.is_detached and path.script is None:
+            reads = path.store_reads
+            if is_certain and path.script is None:
                 staged = _Staged(function(*known), ())
             else:
                 staged = _Staged(*path.detached(lambda: function(*known)))
@@ -71,11 +76,30 @@ def memoised(path: Path, table: Value, arguments: Value, function: Procedure) ->
                 return staged
             if contents.inside(known).has_nodes:
                 raise Unstageable("a random number is the key of a memoised choice")
+            if not is_certain:
+                store = path.store if path.store_reads > reads else None
+                staged = staged._replace(early=path, store=store)
             path.memo[key] = staged
+        elif type(staged) is _Staged and staged.early:
+            _require_same_if_late(path, staged)
+            if is_certain:
+                path.memo[key] = _Staged(staged.value, staged.checks)
         path.state_uses += 1
+        if path.script is not None and table.owner.parent is not path:
+            path.effect("state")  # This `Infer` depends on whether its caller has made the call.
         return staged if type(staged) is _Staged else _Staged(staged, ())
 
-    return _used(path, entry, arguments)
+    return _used(path, lambda *known: entry(*known)[:2], arguments)
+
+
+def _require_same_if_late(path: Path, staged: _Staged) -> None:
+    """In some executions the call is first made only now, which must make no difference."""
+    if staged.early is not path:
+        raise Unstageable("whether this choice was memoised before the `Infer` is itself random")
+    if staged.store is not None:
+        path.effect("state")
+        if staged.store is not path.store:
+            raise Unstageable("which `globalStore` this memoised call reads is itself random")
 
 
 def enumerated(

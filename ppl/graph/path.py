@@ -63,7 +63,7 @@ class Path(Execution):
         self.checked: dict[Term, None] = {}
         self.pending: list[Any] = []  # The calls that `postponed.py` has put off.
         self.is_detached = 0
-        self.state_uses = 0
+        self.state_uses = self.store_reads = 0  # The first counts calls through `mem` too.
         # Inside a nested `Infer`, choices are made as `script` says, and noted with their sizes.
         self.script: Sequence[int] | None = None
         self.picks: list[tuple[int, int]] = []
@@ -75,6 +75,7 @@ class Path(Execution):
     def effect(self, kind: Effect) -> bool:
         if kind == "state":
             self.state_uses += 1
+            self.store_reads += 1
         elif kind != "output" or self.depth or self.row is not None:
             raise Unstageable(_REASONS[kind])
         return super().effect(kind)
