@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 from ppl.distributions.domains import COUNTS, Integers
-from ppl.distributions.parameters import Count, NonNegative, Number, Positive, Probability
+from ppl.distributions.parameters import NonNegative, Number, Positive, Probability, Trials
 from ppl.distributions.positive import Beta
 from ppl.distributions.scalar import Counting
 from ppl.distributions.special import (
@@ -20,7 +20,7 @@ class Binomial(Counting):
     """The number of successes in `n` trials, each with probability `p`."""
 
     p: Probability
-    n: Count
+    n: Trials
 
     @property
     def support(self) -> Integers:
@@ -42,7 +42,7 @@ class Binomial(Counting):
 class BetaBinomial(Counting):
     """The number of successes in `n` trials that share a probability from `Beta(a, b)`."""
 
-    n: Count
+    n: Trials
     a: Positive
     b: Positive
 

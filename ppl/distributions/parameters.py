@@ -198,6 +198,7 @@ Positive = Annotated[Any, POSITIVE]
 NonNegative = Annotated[Any, AT_LEAST_ZERO]
 Probability = Annotated[Any, PROBABILITY]
 Count = Annotated[Any, COUNT]
+Trials = Annotated[Any, Number("a whole number, 0 or more", 0.0, whole=True)]
 Bound = Annotated[Any, Limit("a number or ±Infinity")]
 Values = Annotated[Any, Items()]
 Weights = Annotated[

@@ -15,10 +15,10 @@ from ppl.distributions.parameters import (
     FINITE,
     POSITIVE,
     PROBABILITY,
-    Count,
     Numbers,
     Positive,
     Real,
+    Trials,
     numbers_of,
     tensor_of,
 )
@@ -168,7 +168,7 @@ class Multinomial(Multivariate):
     """How often each position comes up in `n` draws from `Discrete(ps)`, as an array."""
 
     ps: Probabilities
-    n: Count
+    n: Trials
     is_continuous = False
 
     @cached
