@@ -34,7 +34,6 @@ if TYPE_CHECKING:
 # WebPPL's packages whose functions are built in, so that `--require` of them has nothing to do.
 _BUILT_IN = ("webppl-csv", "webppl-dp", "webppl-json", "webppl-viz")
 _PICTURES = (".png", ".svg", ".pdf", ".html")
-_MOST_REPLICATES = 4000  # Unless they are saved with the draws.
 
 
 class Recorder(WatchedHost):
@@ -193,16 +192,15 @@ class Job:
         watched = self.watcher.draws if self.watcher else None
         return draws_of(watched or self.posterior.answer, self.seed, self.options.samples)
 
-    def observations(self, most: int | None = _MOST_REPLICATES) -> Observations:
-        """What the model observed, in evenly spaced draws of equal weight."""
+    def observations(self, may_thin: bool = True) -> Observations:
+        """What the model observed, in draws of equal weight."""
         from ppl.inference.replicate import replicate
         from ppl.runtime import guarded
 
         watcher, picks = self.watcher, self.draws().table.even_picks().ravel().tolist()
         if not watcher or not watcher.notes:
             raise Error("this model observes nothing", help="give its data with `observe`")
-        step = -(-len(picks) // (most or len(picks)))
-        return guarded(lambda: replicate(watcher, picks[::step], self.seed))
+        return guarded(lambda: replicate(watcher, picks, self.seed, may_thin))
 
     @cached_property
     def predictive(self) -> Predictive | None:
@@ -217,7 +215,7 @@ class Job:
 
         table, options, groups = self.draws().table, self.options, {}
         if self.watcher:
-            seen = self.observations(most=None)
+            seen = self.observations(may_thin=False)
             groups = observation_groups(seen, table, options.predictive, options.log_likelihood)
         statistics = self.posterior.statistics if self.posterior else None
         return to_arviz(table, statistics, options.predictive == "prior", groups)

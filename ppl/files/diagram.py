@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
-from textwrap import fill
+from textwrap import TextWrapper
 from typing import Any
 
 from matplotlib.figure import Figure
@@ -18,6 +18,7 @@ _ACROSS, _DOWN = 1.7, 1.15  # Inches from one vertex to the next.
 _RISE = 0.4  # Of a variable's own factor above it, in layers.
 _BOX = {"boxstyle": "round,pad=0.5,rounding_size=1", "facecolor": "#e3eefa", "edgecolor": "#1f77b4"}
 _LINE: dict[str, Any] = {"arrowstyle": "-", "color": "0.55", "shrinkA": 0, "shrinkB": 0}
+_wrapped = TextWrapper(22, break_long_words=False).fill
 
 
 def factor_graph(vertices: Sequence[Vertex]) -> Figure:
@@ -43,9 +44,9 @@ def factor_graph(vertices: Sequence[Vertex]) -> Figure:
             axes.plot(*factor, "s", color="black" if is_variable else "#c62828", markersize=7)
             if is_variable:
                 join(factor, (x, y), 0)
-                axes.text(x, y, fill(label, 20), ha="center", va="center", bbox=_BOX)
+                axes.text(x, y, _wrapped(label), ha="center", va="center", bbox=_BOX)
             else:
-                axes.text(x, y - _RISE + 0.1, fill(label, 24), ha="center", va="top", fontsize=8)
+                axes.text(x, y - _RISE + 0.1, _wrapped(label), ha="center", va="top", fontsize=8)
         if len(shown) < len(vertices):
             figure.suptitle(f"the first {len(shown)} of {len(vertices):,} statements")
     return figure

@@ -62,11 +62,11 @@ def overview(
     )
 
 
-def figure_of(panels: Sequence[Panel], title: str = "") -> Figure:
+def figure_of(panels: Sequence[Panel], title: str = "", widest: int = 4) -> Figure:
     if len(panels) > _MOST_PANELS:
         title = f"{title} (the first {_MOST_PANELS} of {len(panels)} charts)"
         panels = panels[:_MOST_PANELS]
-    across = min(len(panels), 2 if len(panels) <= 10 else 4)
+    across = min(len(panels), 2 if len(panels) <= 10 else widest)
     down = ceil(len(panels) / across)
     with styled():
         figure = Figure(figsize=(4.6 * across, 2.7 * down), layout="constrained")
@@ -132,8 +132,8 @@ def _shares(title: str, check: Check, axes: Axes) -> None:
     names = list(check.statistics)
     axes.errorbar(middle, names, xerr=(middle - low, high - middle), fmt="o", label="replicated")
     axes.plot(observed, names, "kx", label="observed", zorder=3)
-    axes.set(title=title, xlabel="median, and 5% to 95%", ymargin=0.3)
-    axes.legend(frameon=False)
+    axes.set(title=title, xlabel="median, and 5% to 95%", ylim=(-0.5, len(names) + 0.2))
+    axes.legend(frameon=False, ncols=2, loc="upper center")
 
 
 def _cumulative(title: str, check: Check, axes: Axes) -> None:

@@ -96,7 +96,7 @@ def _picture(panels: Sequence[Panel]) -> str:
 
     if not panels:
         return ""
-    picture = b64encode(encoded(figure_of(panels), "png")).decode()
+    picture = b64encode(encoded(figure_of(panels, widest=2), "png")).decode()
     return f'<img alt="chart" src="data:image/png;base64,{picture}">'
 
 

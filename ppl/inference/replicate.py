@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator, Sequence
 from functools import partial
 from itertools import groupby
-from math import nan
+from math import ceil, nan
 from typing import Any
 
 import numpy as np
@@ -37,10 +37,11 @@ Draws = Any  # The number of one draw, or an array of those of several.
 Case = tuple[Draws, int, Sequence[Value]]  # And a note's place, distribution, given and filled.
 
 _STREAM = 2**33  # Apart from those of inference.
+_MOST_CELLS, _ENOUGH_DRAWS = 8_000_000, (400, 4000)
 
 
-def replicate(watcher: Watcher, picks: Sequence[int], seed: int) -> Observations:
-    """The observations in these of the watcher's draws."""
+def replicate(watcher: Watcher, picks: Sequence[int], seed: int, may_thin: bool) -> Observations:
+    """The observations in these of the watcher's draws, or in enough of them."""
     kept = [watcher.notes[pick] for pick in picks]
     notes: Notes = kept[0][0]
     try:
@@ -61,6 +62,8 @@ def replicate(watcher: Watcher, picks: Sequence[int], seed: int) -> Observations
         width = sum(1 for _ in table.entries(cases(kept[:1])))
         if not width:
             raise Error("this model observes nothing", help="give its data with `observe`")
+        if may_thin:
+            kept = kept[:: ceil(len(kept) / np.clip(_MOST_CELLS / width, *_ENOUGH_DRAWS))]
         limits.DRAWS.check(3 * width * len(kept), f"{len(kept):,} draws of {width:,} observations")
         return table.filled(cases(kept), len(kept), width, list(watcher.places))
 

@@ -42,7 +42,7 @@ MODULES: dict[str, str] = {
         setFreshParamsId""",
     "ppl.library.probability": """sample factor condition observe %observeEqual %define isMissing
         flip uniformDraw Math.random MAP entropy distribution# $mean $values $average
-        $swapInfinities dists $elements $gaps $replaced""",
+        $swapInfinities dists $elements $gaps $filledIn""",
 }
 
 for module, names in MODULES.items():

@@ -111,8 +111,8 @@ def places_of_gaps(values: Value, wanted: bool) -> Value:
     return [float(place) for place, is_gap in enumerate(gaps) if is_gap is wanted]
 
 
-@builtin("$replaced", staging="structural")
-def replaced(values: Value, places: Value, items: Value) -> Value:
+@builtin("$filledIn", staging="structural")
+def filled_in(values: Value, places: Value, items: Value) -> Value:
     copy = Column(values) if type(values) is Column else list(values)
     for place, item in zip(places, items, strict=True):
         copy[int(place)] = item

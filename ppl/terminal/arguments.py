@@ -24,6 +24,9 @@ def parse(arguments: Sequence[str]) -> Namespace:
     arguments = list(arguments)
     if not arguments or (arguments[0][:2] == "--" and arguments[0] not in ("--help", "--version")):
         arguments.insert(0, "repl")
+    for place, word in enumerate(arguments[1:]):
+        if arguments[place] == "--predictive" and word.endswith(("ppl", "-")):
+            arguments[place] += "=posterior"  # The word is the program, and no value.
     parser = ArgumentParser(
         "ppl", description="A probabilistic programming language.", formatter_class=_LAYOUT
     )

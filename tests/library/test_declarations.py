@@ -1,6 +1,7 @@
 """What must hold for every built-in: it loads when named, is documented, and survives misuse."""
 
 import random
+import re
 import runpy
 import subprocess
 import sys
@@ -139,3 +140,14 @@ def test_members_do_not_lead_to_python(evaluate):
     owners = "[[], '', 1, {}, idF, sum, ones([1]), /a/, _top]"
     names = "['__class__', '__globals__', 'constructor', 'compiled', 'builtin', '$items']"
     assert set(evaluate(f"{owners}.flatMap(o => {names}.map(k => _.get(o, k)))")) == {None}
+
+
+def test_no_private_name_is_defined_twice():
+    """The one that happened to load last would win."""
+    texts = [
+        path.read_text("utf-8")
+        for path in (ROOT / "ppl").rglob("*.p[yp]*")
+        if path.suffix != ".pyc"
+    ]
+    names = re.findall(r'(?m)^(?:const |@builtin\(")(\$\w+)', "\n".join(texts))
+    assert len(names) == len(set(names)) > 30

@@ -222,3 +222,8 @@ def test_predictive_checks_and_comparisons(command):
     fair, biased = json.loads(out)["models"]
     assert [fair["log_evidence"], fair["elpd"]] == pytest.approx([3 * math.log(0.5)] * 2)
     assert biased["probability"] == pytest.approx(0.08 / (0.08 + 0.125))
+
+
+def test_predictive_may_come_before_the_file(command):
+    done = command("run --predictive model.ppl", "observe(Bernoulli(0.5), true); return 0")
+    assert "posterior predictive, line 1" in done.out
