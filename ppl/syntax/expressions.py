@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from ppl.errors import Span
+from ppl.errors import Error, Span
 from ppl.syntax import core
 from ppl.syntax.core import NULL, Atom, Constant
 from ppl.syntax.scopes import Binding
@@ -154,6 +154,8 @@ class Expressions(Steps):
             return self.operate(
                 "get", node.span, self.read(node.note, node.span), Constant("length")
             )
+        if callee.is_name("condition", "observe") and arguments and arguments[0].kind == "assign":
+            raise Error("this assigns, and tests nothing", at=arguments[0].span, help="use `==`")
         if callee.is_name("observe") and not callee.note and _is_one_equation(arguments):
             callee, arguments = (
                 Node("builtin", callee.span, "%observeEqual"),

@@ -10,6 +10,7 @@ from ppl.syntax.tree import Node, call_builtin, returning, undefined, use_last
 
 SHAPES: dict[str, Callable[..., Node]] = {}
 _WORDS = {"and": "&&", "or": "||", "not": "!"}
+_ORDERINGS = ("<", "<=", ">", ">=")
 
 
 def _shape(make: Callable[..., Node]) -> Callable[..., Node]:
@@ -240,6 +241,11 @@ def _logical(span: Span, left: Node, operator: str, right: Node) -> Node:
 
 @_shape
 def _binary(span: Span, left: Node, operator: str, right: Node) -> Node:
+    # In JavaScript the second test would be of `true` or `false`. Brackets ask for just that.
+    is_bare = left.kind == "binary" and left.span.start == span.start
+    if is_bare and operator in _ORDERINGS and left.parts[0] in _ORDERINGS:
+        advice = "join two of them with `&&`, as in `0 < x && x < 1`"
+        raise Error("comparisons cannot be chained", at=span, help=advice)
     return Node("binary", span, operator, left, right)
 
 

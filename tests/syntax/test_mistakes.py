@@ -62,6 +62,8 @@ def error_in(text):
         ("f({a = 1})", "1:4", "follows `:`"),
         ("if (a) { posterior a }", "1:10", "top level"),
         ("posterior a; return a", "1:1", "not both"),
+        ("condition(0 < x <= 1)", "1:11", "chained"),
+        ("let k = 1; condition(k = 2)", "1:22", "assigns"),
     ],
 )
 def test_the_error_has_a_place_and_a_cause(text, place, words):
