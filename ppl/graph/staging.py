@@ -115,7 +115,7 @@ class Stager(Walker):
         rest = LoopFrame(frame.step, frame.turn, frame.bindings, frame.epoch, frame.site, None)
 
         def arm(goes_on: bool) -> Sequence[Value]:
-            return self.run((rest, [goes_on, *values[1:]]))
+            return self.run((rest, [goes_on, *map(self.path.narrowed, values[1:])]))
 
         return frame.next, self.both_ways(again, arm, frame.step.span, values)
 
