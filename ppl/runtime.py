@@ -16,7 +16,7 @@ from ppl.interpreter.session import Session
 from ppl.interpreter.stack import with_deep_stack
 from ppl.interpreter.translate import maker_of
 from ppl.interpreter.values import Procedure, Value
-from ppl.interpreter.walk import Walker
+from ppl.interpreter.walk import ScriptWalker
 from ppl.library import catalogue  # noqa: F401 (importing it defines the built-ins)
 from ppl.numeric.random import ScalarRandom
 from ppl.posterior.posterior import Posterior
@@ -45,7 +45,7 @@ def evaluate(
     """The same, for a loaded program and under `guarded`. A model may have a solver of its own."""
     if is_model(program, session):
         return _infer(program, session, solver)
-    return Walker(root_execution(session)).evaluate(program.main.body)[0]
+    return ScriptWalker(root_execution(session)).evaluate(program.main.body)[0]
 
 
 def guarded(task: Callable[[], T]) -> T:

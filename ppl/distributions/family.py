@@ -14,7 +14,7 @@ from typing import Any, ClassVar
 
 from ppl.distributions.base import Distribution
 from ppl.distributions.independent import Independent
-from ppl.distributions.parameters import Kind, Number, are_weights
+from ppl.distributions.parameters import Kind, Number, are_weights, is_vector
 from ppl.errors import Error, did_you_mean
 from ppl.interpreter.convert import show
 from ppl.interpreter.values import Missing, Value, entries, is_array, own_keys
@@ -109,7 +109,7 @@ class Family(Distribution):
             conditions="()" if cls.conditions is Family.conditions else "self.conditions()",
         )
         scope: dict[str, Any] = {"family": cls, "names": set(names), "new": object.__new__}
-        scope |= {"inf": inf, "are_weights": are_weights}
+        scope |= {"inf": inf, "are_weights": are_weights, "is_vector": is_vector}
         exec(source, scope)
         return scope["construct"]  # type: ignore[no-any-return]
 

@@ -109,6 +109,12 @@ class Numbers(Kind):
     def truths(self, value: Value) -> list[Any]:
         return self.each.truths_of_all(numbers_of(value))
 
+    def quick(self, name: str) -> tuple[str, str]:
+        if self.rank not in (1, None):
+            return super().quick(name)
+        each = self.each.quick("each")[0]
+        return f"is_vector({name}) and all([{each} for each in {name}.data])", name
+
 
 class Proportions(Numbers):
     """Weights that can be normalised, kept as a plain array."""
@@ -120,7 +126,8 @@ class Proportions(Numbers):
         return [*super().truths(value), *POSITIVE.truths(total(value))]
 
     def quick(self, name: str) -> tuple[str, str]:
-        return f"type({name}) is list and are_weights({name})", f"{name}[:]"
+        items = f"{name} if type({name}) is list else {name}.data if is_vector({name}) else ()"
+        return f"are_weights(weights := {items})", "weights[:]"
 
 
 class Items(Kind):
@@ -168,6 +175,10 @@ def tensor_of(parameter: Value) -> Tensor:
 
 def numbers_of(parameter: Value) -> list[Any]:
     return tensor_of(parameter).data
+
+
+def is_vector(value: Value) -> bool:
+    return type(value) is Tensor and value.dims[1:] == (1,) and len(value.data) > 0
 
 
 def are_weights(items: list[Value]) -> bool:

@@ -25,6 +25,10 @@ _MOST_NODES = 2_000_000
 _TANGLED = "each row of data picks a different random choice"
 
 
+class TooLarge(Unstageable):
+    """Staging has spent its budget."""
+
+
 class Unreachable(Exception):
     """Every way through this code ends in an error, and those errors have been recorded."""
 
@@ -72,7 +76,7 @@ class Merger:
     def spend(self, work: int) -> None:
         self.budget -= work * self.price
         if self.budget < 0 or len(self.graph.nodes) > _MOST_NODES:
-            raise Unstageable("the graph would be too large")
+            raise TooLarge("the graph would be too large")
 
     def term(self, value: Value) -> Term:
         """A number or boolean, maybe a Finite of them, as a term."""

@@ -22,6 +22,7 @@ from ppl.posterior.marginal import Marginal
 from ppl.posterior.posterior import Posterior
 
 _MOST_CALLS = 20_000  # For the combinations of outcomes that one nested `Infer` is given.
+_COST_OF_A_CALL = 4  # Against a step of the walk.
 
 
 class _Staged(NamedTuple):
@@ -41,6 +42,7 @@ def each_outcome(path: Path, task: Procedure, arguments: Sequence[Value]) -> Val
     indexes = {finite.index for finite in summary.finites}
     if summary.is_opaque or (len(indexes) > 1 and cells(summary.finites) > _MOST_CALLS):
         return task(*arguments)
+    path.spend(_COST_OF_A_CALL * cells(summary.finites))
     return _used(path, lambda *known: path.detached(lambda: task(*known)), arguments)
 
 

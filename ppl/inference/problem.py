@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from math import inf
 from typing import TYPE_CHECKING, NamedTuple
 
 from ppl.interpreter.execution import ROOT, Execution
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from ppl.graph.model import Model
 
 DEFAULT_CHAINS = 4
+_WORK_OF_A_STEP = 8  # Of staging, in choices and factors on the interpreter.
 
 
 class Request(NamedTuple):
@@ -79,13 +81,20 @@ class Problem:
         value = (self.request.options or {}).get(name)
         return default if value is None else value
 
-    def graph(self) -> Model | None:
-        """The staged model, if there is one. Asking loads NumPy, which small jobs avoid."""
-        if self._graph is None and self.obstacle is None:
-            from ppl.graph.staging import stage
+    def graph(self, work: float = inf) -> Model | None:
+        """The staged model, if it can be had for about that much of the interpreter's work.
 
+        Asking loads NumPy, which small jobs avoid.
+        """
+        if self._graph is None and self.obstacle is None:
+            from ppl.graph.merging import TooLarge
+            from ppl.graph.staging import BUDGET, stage
+
+            budget = int(min(work / _WORK_OF_A_STEP, BUDGET))
             try:
-                self._graph = stage(self.model, self.parent)
+                self._graph = stage(self.model, self.parent, budget)
+            except TooLarge as obstacle:
+                self.obstacle = obstacle if budget == BUDGET else None
             except Unstageable as obstacle:
                 self.obstacle = obstacle
         return self._graph

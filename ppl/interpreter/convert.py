@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from math import inf, isfinite, nan
 from types import FunctionType
 
@@ -20,6 +21,8 @@ def truthy(value: Value) -> bool:
         return bool(value)
     if kind is float:
         return bool(value) and value == value
+    if kind is dict or kind is list:
+        return True
     _require_known(value)
     return value is not None and value is not NULL
 
@@ -31,7 +34,12 @@ def to_number(value: Value) -> float:
         return nan
     if value is NULL:
         return 0.0
-    text = to_string(value).strip()
+    return _read_number(to_string(value))
+
+
+@lru_cache(maxsize=1024)
+def _read_number(text: str) -> float:
+    text = text.strip()
     if re.fullmatch(_DECIMAL, text):
         return float(text)
     if re.fullmatch(_RADIX, text):
@@ -69,6 +77,7 @@ def joined(parts: list[str], separator: str = "") -> str:
     return separator.join(parts)
 
 
+@lru_cache(maxsize=1024)
 def number_text(number: float) -> str:
     """The shortest digits that read back as the number, laid out as JavaScript does."""
     if number.is_integer() and -1e15 < number < 1e15:

@@ -61,12 +61,19 @@ def outcome_key(value: Value) -> Hashable:
         return value  # type: ignore[no-any-return]
     if kind is bool:
         return _TRUE if value else _FALSE
-    if is_array(value):
-        return tuple([outcome_key(item) for item in value])
+    if kind is list or (kind is not dict and is_array(value)):
+        keys = []
+        for item in value:
+            is_own_key = type(item) is str or (type(item) is float and item == item)
+            keys.append(item if is_own_key else outcome_key(item))
+        return tuple(keys)
     if isinstance(value, dict):
-        return frozenset(
-            [(k, outcome_key(v)) for k, v in value.items() if v is not None and type(k) is str]
-        )
+        keys = []
+        for name, item in value.items():
+            if item is not None and type(name) is str:
+                is_own_key = type(item) is str or (type(item) is float and item == item)
+                keys.append((name, item if is_own_key else outcome_key(item)))
+        return frozenset(keys)
     if kind is FunctionType:
         return _closure_key(value)
     if isinstance(value, Foreign):

@@ -41,12 +41,9 @@ def map_over(execution: Execution, address: int, function: Value, *arrays: Value
     # Calls written out in full use no C stack, so recursion through `map` can go deep.
     # `unwind.py` reads the variables of these loops, which a comprehension would hide.
     results: list[Value] = []
-    if len(arrays) == 1 and not address:
-        for item in arrays[0]:
-            results.append(function(execution, address, item))
-    elif len(arrays) == 1:
+    if len(arrays) == 1:
         for i, item in enumerate(arrays[0]):
-            results.append(function(execution, hash((address, i)), item))
+            results.append(function(execution, address and hash((address, i)), item))
     elif len(arrays) == 2:
         for i, (a, b) in enumerate(zip(*arrays, strict=False)):
             results.append(function(execution, address and hash((address, i)), a, b))

@@ -18,7 +18,8 @@ from ppl.numeric.node import Node, Unstageable
 Binary = Callable[[Value, Value], Value]
 
 _NUMERIC = (float, Node, bool)
-_UNREMARKABLE = frozenset([float, str, bool, type(None), list, dict])
+_SCALARS = frozenset([float, str, bool, type(None)])
+_UNREMARKABLE = _SCALARS | {list, dict}
 
 
 def as_term(value: Value) -> Value:
@@ -50,9 +51,10 @@ def broadcast(
 def add(a: Value, b: Value) -> Value:
     if type(a) in _NUMERIC and type(b) in _NUMERIC:
         return as_term(a) + as_term(b)
-    if _adds_as_number(a) and _adds_as_number(b):
+    if type(a) is not str and type(b) is not str and _adds_as_number(a) and _adds_as_number(b):
         return elementwise(operator.add, a, b)
-    text, more = to_string(a), to_string(b)
+    text = a if type(a) is str else to_string(a)
+    more = b if type(b) is str else to_string(b)
     if len(text) + len(more) > limits.STRING.value:
         raise limits.STRING.error("this string is too large")
     return text + more
@@ -68,6 +70,8 @@ def _arithmetic(function: Procedure) -> Binary:
     def apply(a: Value, b: Value) -> Value:
         if type(a) is float and type(b) is float:
             return function(a, b)
+        if type(a) in _SCALARS and type(b) in _SCALARS:
+            return function(to_number(a), to_number(b))
         _refuse_tensors(a, b)
         return elementwise(function, a, b)
 

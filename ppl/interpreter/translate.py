@@ -33,7 +33,8 @@ _ON_FLOATS = {
     "negate": ("-{0}", ""),
 }
 _EQUALITIES = ("==", "===", "!=", "!==")
-_PLAIN_TYPES = frozenset([float, str, bool, type(None), list, dict])
+_PRIMITIVES = frozenset([float, str, bool])
+_PLAIN_TYPES = _PRIMITIVES | {type(None), list, dict}
 
 # Python refuses 20 nested loops or 100 indents; a deeper block becomes a function of its own.
 _DEEPEST = 16
@@ -321,7 +322,7 @@ class _Writer:
         if not unknown:
             return None
         written = [self.atom(each) for each in operands]
-        if operator in _ON_FLOATS and types <= {float}:
+        if operator in _ON_FLOATS and types <= {float} and (types or operator not in _EQUALITIES):
             form, proviso = _ON_FLOATS[operator]
             tests = [f"type({name}) is float" for name in unknown]
             return form.format(*written), " and ".join(filter(None, [*tests, proviso])).format(
@@ -332,6 +333,12 @@ class _Writer:
             return _ON_FLOATS[operator][0].format(*written), f"type({unknown[0]}) in {plain}"
         if operator in _EQUALITIES and types == {str}:
             return _ON_FLOATS[operator][0].format(*written), f"type({unknown[0]}) is str"
+        if operator in _EQUALITIES and not types:
+            alike = "type({0}) is type({1}) in {2}".format(*written, self.constant(_PRIMITIVES))
+            return _ON_FLOATS[operator][0].format(*written), alike
+        if operator == "get" and not types:
+            test = "type({0}) is dict and type({1}) is str and {1} in {0}"
+            return "{}[{}]".format(*written), test.format(*written)
         if operator == "!":
             return f"not {unknown[0]}", f"type({unknown[0]}) is bool"
         if operator == "get" and isinstance(key := operands[1], Constant):

@@ -303,4 +303,11 @@ class Walker:
         return frame.next, (items[::-1],)
 
 
+class ScriptWalker(Walker):
+    """For an execution that never pauses, so that every function runs as translated code."""
+
+    def at_once(self, callee: Value, arguments: Sequence[Value], site: Site) -> Value:
+        return callee(self.execution, site.address, *arguments)
+
+
 _CONTROL = (core.Call, core.Invoke, core.Branch, core.Loop)

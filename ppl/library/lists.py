@@ -20,7 +20,7 @@ from ppl.library.arguments import array_length, items, natural
 builtin("$items", staging="structural")(items)
 
 
-_SHORT_RANGES = {float(count): list(map(float, range(count))) for count in range(16)}
+_SHORT_RANGES = {float(count): list(map(float, range(count))) for count in range(33)}
 
 
 @builtin("$upTo")
@@ -32,7 +32,7 @@ def _up_to(count: Value) -> list[float]:
 
 @builtin("$indices", staging="structural")
 def _indices(xs: Value) -> list[float]:
-    return list(map(float, range(len(xs))))
+    return _up_to(float(len(xs)))
 
 
 @builtin("$compress")
@@ -120,10 +120,16 @@ def _fold_right(
     return total
 
 
-@builtin("sum", "Math.sum", "ad.scalar.sum", "util.sum", staging="numeric")
+@builtin("sum", "util.sum", staging="numeric")
 def total(xs: Value) -> Value:
     """The sum of the items. A boolean counts as 0 or 1."""
     return _fold_right(operators.add, operator.add, 0.0, xs)
+
+
+@builtin("Math.sum", "ad.scalar.sum", staging="numeric")
+def _sum_of_arguments(*xs: Value) -> Value:
+    """The sum of the arguments, or of the items of one array."""
+    return total(xs[0] if len(xs) == 1 and is_array(xs[0]) else list(xs))
 
 
 @builtin("product", staging="numeric")

@@ -100,6 +100,9 @@ def _define(execution: Any, address: int, owner: Value, key: Value, descriptor: 
     if "get" in fields(descriptor) or "set" in descriptor:
         raise Error("getters and setters are not supported")
     name = to_string(key)
+    if is_array(owner):
+        set_member(execution, owner, key, descriptor.get("value", members.get(owner, key)))
+        return owner
     listed = descriptor.get("enumerable", name in fields(owner))
     execution.effect("mutation")
     old = owner.pop(hidden(name) if listed else name, owner.get(name, owner.get(hidden(name))))

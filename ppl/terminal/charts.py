@@ -1,85 +1,113 @@
-"""Tables and charts, drawn in characters. The user's text only ever enters rich as `Text`."""
+"""Tables and charts, drawn in characters. Loading rich would take longer than most runs do."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from itertools import cycle, pairwise
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, cycle, pairwise, repeat, zip_longest
 from math import ceil, isfinite
 from typing import TextIO
-
-from rich import box
-from rich.cells import cell_len
-from rich.console import Console, RenderableType
-from rich.table import Table
-from rich.text import Text
 
 from ppl.posterior.chart import Chart, HeatMap, Histogram, Plot, Sheet
 from ppl.posterior.posterior import Posterior
 from ppl.posterior.tables import caption, tables
 from ppl.posterior.text import BLOCKS, figure, inert
+from ppl.terminal.colour import Style, paint
 
-_COLOURS = ("cyan", "yellow", "magenta", "green", "red", "blue")
+_COLOURS: Sequence[Style] = ("cyan", "yellow", "magenta", "green", "red", "blue")
 _MARKS = "•×+o*#"  # Series differ in shape too, for output without colour.
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 _SHADES = " ·░▒▓█"
 _BRAILLE_DOTS = ((0x40, 0x04, 0x02, 0x01), (0x80, 0x20, 0x10, 0x08))  # By x, then y upwards.
 _BAR_WIDTH, _WIDTH, _HEIGHT = 30, 60, 12
+_LEAST_LABEL = 8
 _ASCII: dict[int, int | str] = {
     **dict.fromkeys(range(0x2801, 0x2900), "*"),
     **str.maketrans("▁▂▃▄▅▆▇█▏▎▍▌▋▊▉·░▒▓•×…─│┤└", "._-=+*##...||||.:+*ox~-||+"),
 }
 
+Span = tuple[str, Style | None]
+Line = list[Span]
+
 
 def draw_posterior(posterior: Posterior, seed: int, stream: TextIO) -> str:
-    closing = [Text(inert(line), "dim") for line in caption(posterior, seed)]
+    closing: list[Span] = [(inert(line), "quiet") for line in caption(posterior, seed)]
     if posterior.problems:
-        closing.append(Text("UNRELIABLE: the diagnostics failed; see the warnings", "bold red"))
+        closing.append(("UNRELIABLE: the diagnostics failed; see the warnings", "error"))
     return draw(tables(posterior), stream, closing)
 
 
-def draw(charts: Iterable[Chart], stream: TextIO, closing: Sequence[Text] = ()) -> str:
+def draw(charts: Iterable[Chart], stream: TextIO, closing: Sequence[Span] = ()) -> str:
     """The charts as they should be written to the stream, each followed by an empty line."""
-    console = Console(file=stream, width=None if stream.isatty() else 80, highlight=False)
-    with console.capture() as capture:
-        for chart in charts:
-            if chart.title:
-                console.print(Text(chart.title, "bold"))
-            for part in _parts(chart, console.width):
-                console.print(part)
-            console.line()
-        for line in closing:
-            console.print(line)
-    text = "".join(line.rstrip(" ") + "\n" for line in capture.get().split("\n")[:-1])
-    return text.translate(_ASCII) if console.options.ascii_only else text
+    width = 80
+    if stream.isatty():
+        from shutil import get_terminal_size
+
+        width = get_terminal_size().columns
+    lines: list[Line] = []
+    for chart in charts:
+        if chart.title:
+            lines.append([(chart.title, "strong")])
+        lines += [*_lines(chart, width), []]
+    lines += [[(part, style)] for line, style in closing for part in _wrapped(line, width)]
+    text = "".join(
+        "".join(paint(*span, stream) for span in line).rstrip(" ") + "\n" for line in lines
+    )
+    is_unicode = (stream.encoding or "utf-8").lower().startswith("utf")
+    return text if is_unicode else text.translate(_ASCII)
 
 
-def _parts(chart: Chart, width: int) -> Sequence[RenderableType]:
+def _lines(chart: Chart, width: int) -> list[Line]:
     if isinstance(chart, Sheet):
-        return [_table(chart, width)]
+        return _table(chart, width)
     width = max(10, min(_WIDTH, width - 14))
     if isinstance(chart, Histogram):
         return _histogram(chart, width)
     return _plot(chart, width) if isinstance(chart, Plot) else _heat_map(chart, width)
 
 
-def _table(sheet: Sheet, width: int) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for index, (header, *cells) in enumerate(zip(sheet.headers, *sheet.rows, strict=True)):
-        is_label = index < sheet.labels
-        table.add_column(
-            Text(header),
-            justify="left" if is_label else "right",
-            style="cyan" if header == "histogram" and not is_label else "",
-            no_wrap=not is_label,  # So that a label gives way, and a number is never cut.
-            overflow="fold",
-        )
-        width -= max(map(cell_len, [header, *cells])) + 2
-    bars = _bars(sheet.bars, max(8, min(_BAR_WIDTH, width - 1)))
-    if bars:
-        table.add_column(no_wrap=True, style="cyan")
-    for index, row in enumerate(sheet.rows):
-        table.add_row(*map(Text, [*row, *bars[index : index + 1]]))
-    return table
+def _width_of(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def _wrapped(text: str, width: int) -> list[str]:
+    if len(text) <= width:
+        return [text]
+    from textwrap import wrap
+
+    return wrap(text, width, break_on_hyphens=False)
+
+
+def _table(sheet: Sheet, width: int) -> list[Line]:
+    """Where room is short, labels are folded; a number is never cut."""
+    sizes = [max(map(_width_of, cells)) for cells in zip(sheet.headers, *sheet.rows, strict=True)]
+    bars = _bars(sheet.bars, max(8, min(_BAR_WIDTH, width - sum(sizes) - 2 * len(sizes) - 1)))
+    beside = max(map(len, bars)) + 2 if bars else 0
+    while (total := sum(sizes) + 2 * (len(sizes) - 1) + beside) > width:
+        widest = max(sizes[: sheet.labels], default=0)
+        if widest <= _LEAST_LABEL:
+            break
+        sizes[sizes.index(widest)] -= 1
+
+    def lay_out(row: Sequence[str], bar: str, style: Style | None) -> Iterator[Line]:
+        for cells in zip_longest(*map(_wrapped, row, sizes), [bar], fillvalue=""):
+            line: Line = []
+            for index, (cell, size) in enumerate(zip(cells, sizes, strict=False)):
+                gap = " " * (size - _width_of(cell))
+                if index < sheet.labels:
+                    line.append((f"{cell}{gap}  ", style))
+                else:
+                    is_picture = sheet.headers[index] == "histogram"
+                    line.append((f"{gap}{cell}  ", style or ("cyan" if is_picture else None)))
+            yield [*line, (cells[-1], "cyan")]
+
+    lines: list[Line] = [*lay_out(sheet.headers, "", "strong"), [("─" * total, None)]]
+    for row, bar in zip(sheet.rows, chain(bars, repeat("")), strict=False):
+        lines += lay_out(row, bar, None)
+    return lines
 
 
 def _bars(lengths: Sequence[float], width: int) -> list[str]:
@@ -98,35 +126,35 @@ def _bars(lengths: Sequence[float], width: int) -> list[str]:
     return bars
 
 
-def _histogram(chart: Histogram, width: int) -> list[Text]:
+def _histogram(chart: Histogram, width: int) -> list[Line]:
     height, each = 8, max(1, width // len(chart.probs))
     top = max(chart.probs) or 1
     eighths = [ceil(prob / top * 8 * height) for prob in chart.probs]
-    rows = [
-        Text("".join(BLOCKS[min(8, max(0, n - 8 * level))] * each for n in eighths), "cyan")
+    rows: list[Line] = [
+        [("".join(BLOCKS[min(8, max(0, n - 8 * level))] * each for n in eighths), "cyan")]
         for level in range(height)
     ]
     return _framed(rows, _ticks(chart.edges[0], chart.edges[-1]), ("", ""), chart.x_label, "")
 
 
-def _heat_map(chart: HeatMap, width: int) -> list[Text]:
+def _heat_map(chart: HeatMap, width: int) -> list[Line]:
     top = max(map(max, chart.probs)) or 1
     each = max(1, width // len(chart.probs[0]))
-    rows = [
-        Text("".join(_SHADES[ceil(prob / top * 5)] * each for prob in row), "cyan")
+    rows: list[Line] = [
+        [("".join(_SHADES[ceil(prob / top * 5)] * each for prob in row), "cyan")]
         for row in chart.probs
     ]
     y_ticks = _ticks(*chart.y_range)
     return _framed(rows, _ticks(*chart.x_range), y_ticks, chart.x_label, chart.y_label)
 
 
-def _plot(chart: Plot, width: int) -> list[Text]:
+def _plot(chart: Plot, width: int) -> list[Line]:
     """One series is drawn in Braille dots, eight to a character; several, in their own marks."""
     xs = [x for series in chart.series for x in series.xs]
     ys = [y for series in chart.series for y in series.ys]
     x_range, y_range = (min(xs), max(xs)), (min(ys), max(ys))
-    cells = [[(" ", "")] * width for _ in range(_HEIGHT)]
-    legend = Text()
+    cells: list[Line] = [[(" ", None)] * width for _ in range(_HEIGHT)]
+    legend: Line = []
     for series, mark, colour in zip(chart.series, cycle(_MARKS), cycle(_COLOURS)):
         across, up = (
             _scaled(series.xs, x_range, 2 * width),
@@ -137,10 +165,9 @@ def _plot(chart: Plot, width: int) -> list[Text]:
             old = cells[y // 4][x // 2][0]
             braille = chr(max(ord(old), 0x2800) | _BRAILLE_DOTS[x % 2][y % 4])
             cells[y // 4][x // 2] = (braille if len(chart.series) == 1 else mark), colour
-        legend.append(f"{mark} {series.name}  ", colour)
+        legend.append((f"{mark} {series.name}  ", colour))
     x_ticks = [chart.x_names[0], chart.x_names[-1]] if chart.x_names else _ticks(*x_range)
-    rows = [Text.assemble(*row) for row in cells]
-    lines = _framed(rows, x_ticks, _ticks(*y_range), chart.x_label, chart.y_label)
+    lines = _framed(cells, x_ticks, _ticks(*y_range), chart.x_label, chart.y_label)
     return lines if len(chart.series) == 1 else [*lines, legend]
 
 
@@ -164,17 +191,17 @@ def _ticks(low: float, high: float) -> list[str]:
 
 
 def _framed(
-    rows: list[Text], x_ticks: Sequence[str], y_ticks: Sequence[str], x_label: str, y_label: str
-) -> list[Text]:
+    rows: list[Line], x_ticks: Sequence[str], y_ticks: Sequence[str], x_label: str, y_label: str
+) -> list[Line]:
     """The rows, which run from the bottom up, with axes around them."""
-    width = rows[0].cell_len
+    width = sum(len(text) for text, _ in rows[0])
     names = {0: y_ticks[0], len(rows) - 1: y_ticks[-1]}
     margin = max(map(len, names.values())) + 1
-    lines = [Text(y_label, "dim")] if y_label else []
+    lines: list[Line] = [[(y_label, "quiet")]] if y_label else []
     for level in reversed(range(len(rows))):
         axis = names.get(level, "").rjust(margin - 1) + (" ┤" if names.get(level) else " │")
-        lines.append(Text.assemble((axis, "dim"), rows[level]))
+        lines.append([(axis, "quiet"), *rows[level]])
     left, *middle, right = x_ticks
-    between = "".join(middle).center(width - cell_len(left + right))
+    between = "".join(middle).center(width - _width_of(left + right))
     below = ["└" + "─" * width, f" {left}{between}{right}", " " + x_label.center(width)]
-    return lines + [Text(" " * margin + line, "dim") for line in below]
+    return lines + [[(" " * margin + line, "quiet")] for line in below]

@@ -16,7 +16,7 @@ WRONG_PROGRAM, WRONG_COMMAND, UNRELIABLE, INTERRUPTED, PIPE_CLOSED = 1, 2, 3, 13
 def main() -> NoReturn:
     # Chains have the cores; starting more threads for NumPy would only cost time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(200_000, 50, 100)
+    gc.set_threshold(5_000, 1_000, 100)  # Look at new objects while they are in the cache.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -117,7 +117,7 @@ class Enumeration(Handler):
         self.walker: Walker | None = None
         self.meter: _Meter | None = None
         self.next_metering: float = 3
-        self.may_stage = self.most == inf
+        self.worth_a_graph = WORTH_A_GRAPH if self.most == inf else inf
         self.too_wide: Error | None = None
         self.executions = 0
         self.covered = 0.0  # The share of the tree explored since the last review.
@@ -252,8 +252,8 @@ class Enumeration(Handler):
         self.reviewed, self.covered = (self.work, self.executions), 0.0
         self.next_review = self.work + min(self.work, AFFORDABLE // 4)
         is_endless = self.most == inf and point.depth - self.factors > self.deepest
-        if self.may_stage and (is_endless or work > WORTH_A_GRAPH):
-            self.try_the_graph()
+        if self.worth_a_graph < inf and (is_endless or work > self.worth_a_graph):
+            self.try_the_graph(inf if is_endless or work > AFFORDABLE else work)
         if is_endless:
             self.refuse(limits.BRANCHINGS.error("the recursion may have no bound"))
         is_trusted = self.most == inf and (self.work > TRUSTED_FORECAST or self.too_wide)
@@ -265,10 +265,12 @@ class Enumeration(Handler):
         if self.most != inf:
             self.deepest = limits.DEPTH.value
 
-    def try_the_graph(self) -> None:
-        self.may_stage = False
-        if self.effects & {"output", "mutation"} or (model := self.problem.graph()) is None:
+    def try_the_graph(self, work: float) -> None:
+        """Staging may cost about as much as the work that it would save."""
+        self.worth_a_graph = min(8 * work, AFFORDABLE) if work < inf else inf
+        if self.effects & {"output", "mutation"} or (model := self.problem.graph(work)) is None:
             return
+        self.worth_a_graph = inf
         from ppl.inference.exact import graph
         from ppl.inference.exact.factors import TooWide
 
@@ -289,6 +291,7 @@ class Enumeration(Handler):
         if not found:
             which = "every execution" if is_whole else "every execution that was visited"
             raise self.never_held(f"the evidence is impossible: {which} has probability zero")
+        self.furthest = -1, None  # Its traceback leads back here, and cycles are slow to free.
         values, weights = zip(*found, strict=True)
         top = max(weights)
         total = log(sum([exp(weight - top) for weight in weights]))
