@@ -1,19 +1,35 @@
-"""The graph agrees with the interpreter on generated discrete programs, errors included."""
+"""Every engine and every sampler gives the same answer on generated programs, errors included.
+
+`PPL_TEST_ROUNDS=100` makes a hundred times as many programs, as docs/correctness.md describes.
+"""
 
 import math
+import os
 import random
+from contextlib import contextmanager
 
+import numpy as np
 import pytest
+from scipy import stats
 
 from ppl import runtime
 from ppl.errors import Error, Source
+from ppl.graph.evaluate import evaluate
 from ppl.inference.exact import enumeration, graph
+from ppl.inference.handler import Handler, Impossible
+from ppl.inference.mcmc.target import Target
+from ppl.inference.methods import solve as solve_as_asked
+from ppl.interpreter.hoist import hoist
 from ppl.interpreter.identity import outcome_key
 from ppl.interpreter.session import Host, Session, Settings
-from ppl.interpreter.translate import maker_of
+from ppl.interpreter.walk import Walker
+from ppl.native.compile import compile_density
 from ppl.numeric.node import Unstageable
+from ppl.numeric.random import ScalarRandom
 from ppl.posterior.answers import Factored, Outcomes
 from ppl.posterior.leaves import leaf_columns
+
+ROUNDS = int(os.environ.get("PPL_TEST_ROUNDS", "1"))
 
 OPENING = """\
 const table = {a: 1, b: 2, c: 0};
@@ -25,6 +41,11 @@ const guess = (n) => Infer({method: 'enumerate'}, () => {
   const x = randomInteger(4); factor(-Math.abs(x - n)); return x; });
 const listen = (b) => Infer({method: 'enumerate'}, () => {
   const x = flip(0.3); condition(x || flip(b ? 0.5 : 0.2)); return x; });
+const first = mem((key) => globalStore.total);
+const peek = (key) => Infer({method: 'enumerate'}, () => coin(key));
+const adder = (n) => (x) => x + n;
+const walk = (n) => { let t = 0; while (t < 2 && flip(0.7)) { t++; } return t * n; };
+const ys = mapN((i) => Math.sin(i * i), 33), groups = mapN((i) => i % 3, 33);
 globalStore.total = 0;
 """
 
@@ -38,12 +59,13 @@ FORMS = {
         *("table[<S>]", "sum(<L>)", "<L>.length", "[4, 5, 6][Math.abs(<N>) % 3]"),
         *("globalStore.total", "filter((x) => x > <n>, <L>).length", "<O>.n"),
         *("reduce((x, acc) => x + 2 * acc, 0, <L>)", "[<N>, <N>][<B> ? 1 : 0]"),
+        *("first(<S>)", "(<B> ? adder(<N>) : Math.abs)(<N>)", "!walk(<N>)"),
     ],
     "B": [
         *("!flip()", "!flip(0.2)", "!flip(<B> ? 0.9 : 0)", "!coin(<S>)", "!coin(<N>)"),
         *("!sample(listen(<B>))", "(<N> < <N>)", "(<N> == <N>)", "(<S> === <S>)", "(!<B>)"),
         *("(<B> && <B>)", "(<B> || <B>)", "any((x) => x > 1, <L>)", "all((x) => x < 3, <L>)"),
-        *("_.includes(<L>, <N>)", "(<O>.s != 'b')"),
+        *("_.includes(<L>, <N>)", "(<O>.s != 'b')", "!sample(peek(<S>))"),
     ],
     "S": [
         *("!uniformDraw(['a', 'b', 'c'])", "!categorical([0.3, 0.7], ['c', 'a'])"),
@@ -62,13 +84,47 @@ FORMS = {
         *("if (<B>) { <E> }", "if (<B>) { <E> } else { <E> }", "globalStore.total += <N>;"),
         *("for (const y of <L>) { factor(y * 0.1); }", "factor(guess(<N>).score(<B> ? 0 : 2));"),
         "mapData({data: _.range(20)}, (y) => observe(Gaussian(<n>, 9), y));",
+        "ys.forEach((y) => { if (y > <n>) { factor(coin(y > 0.5) ? -0.1 : 0); } });",
     ],
     "X": [
         *("if (<B> && <B>) { error('wrong'); }", "flip(<N> / 3);", "[{}, {}][<N>].field;"),
         *("factor(Math.log(<N> + 1));", "observe(Gaussian(0, <N> + 1), 1);"),
     ],
 }
+# These join them in a program whose first choices are the real numbers a, b and s > 0.
+REAL_FORMS = {
+    "R": [
+        *("(<R> + <R>)", "(<R> * <R> / 3)", "(<N> - <R>)", "(<B> ? <R> : <R>)", "Math.tanh(<R>)"),
+        *("Math.log(1 + Math.exp(<R>))", "Math.max(<R>, <R>)", "Math.abs(<R>)", "(<R> / (1 + s))"),
+        *("(a > 0 ? Math.sqrt(a) : <R>)", "[<R>, <R>, 1][Math.abs(<N>) % 3]", "adder(<R>)(<R>)"),
+        *("expectation(soft(<R>))", "listMean(map((y) => y * <r>, ys))", "Math.pow(s, 0.5)"),
+        *("!uniformDraw([<R>, <R>])", "sort([<R>, <R>, 0])[1]"),
+    ],
+    "B": ["(<R> > <R> + 0.1)", "!flip(0.05 + 0.9 * Math.sigmoid(<R>))", "!biased(<S>)"],
+    "N": ["!sample(soft(<R>))", "!discrete([s, 1, 2])"],
+    "E": [
+        *("observe(Gaussian(<R>, 1 + s), <N>);", "observe(StudentT(3, <R>, 1 + s), 0.5);"),
+        *("observe(Poisson(s + Math.abs(<R>)), 1);", "observe(BernoulliLogit(<R>), <B>);"),
+        *("observe(soft(<R>), 1);", "observe(Gaussian(<r> * ys + <r>, 9), ys);"),
+        "map2((y, k) => observe(Laplace([<r>, <r>, 0][k] * y, 20), y), ys, groups);",
+        "for (const y of ys) { if (y > <r>) { factor(-0.02 * s); } }",
+    ],
+}
+REAL_OPENING = """\
+observe(Gaussian(a - b, 2 + s), 1);
+const level = mem((key) => normal(b, 1));
+const biased = mem((key) => flip(1 / (1.5 + s)));
+const soft = (w) => Infer({method: 'enumerate'}, () => {
+  const x = randomInteger(3); factor(x * Math.tanh(w)); return x; });
+"""
+PRIORS = "const a = normal(0, 1), b = normal(0, 1), s = logNormal(0, 1);\n"
+# And these choices, where no exact answer is needed.
+DRAWN_REALS = [
+    *("!normal(<R>, 1 + s)", "!uniform(a - s, a + 1)", "!gamma(2, 1 / (1 + s))"),
+    *("!beta(1 + s, 2)", "!poisson(1 / (1 + s))", "!level(<S>)"),
+]
 CONSTANTS = {
+    "R": ["a", "b", "Math.log(s)", "0.5"],
     "N": ["0", "1", "2"],
     "B": ["true", "false"],
     "S": ["'a'", "'b'"],
@@ -79,15 +135,21 @@ CONSTANTS = {
 
 
 class Writer:
-    def __init__(self, seed):
+    def __init__(self, seed, reals=False, drawn_reals=False, errors=True):
         self.random = random.Random(seed)
-        self.names = {kind: [] for kind in FORMS}
-        self.choices = 6
+        self.forms = {kind: FORMS.get(kind, []) for kind in "NBSLOEXR"}
+        for kind, forms in REAL_FORMS.items() if reals else ():
+            self.forms[kind] = self.forms[kind] + forms * 3
+        self.forms["R"] = self.forms["R"] + DRAWN_REALS * drawn_reals
+        self.weights = [4, 4, 2, 2, 1, 5 + 4 * reals, errors, 6 * reals]
+        self.opening = OPENING + REAL_OPENING * reals
+        self.names = {kind: [] for kind in self.forms}
+        self.choices = 5
 
-    def program(self):
+    def program(self, is_numeric=False):
         lines = []
         for number in range(self.random.randint(3, 8)):
-            kind = self.random.choices("NBSLOEX", [4, 4, 2, 2, 1, 5, 1])[0]
+            kind = self.random.choices(list(self.forms), self.weights)[0]
             text = self.write(kind, 2)
             if kind not in "EX":
                 text = f"const v{number} = {text};"
@@ -96,41 +158,67 @@ class Writer:
         names = [name for each in self.names.values() for name in each]
         some = ", ".join(self.random.sample(names, self.random.randint(0, len(names))))
         result = self.random.choice([f"{{{some}}}", f"[{some}]", self.write("N", 1)])
-        return OPENING + "\n".join([*lines, f"return {result};"])
+        if is_numeric:
+            terms = [f"Math.tanh({name} / 2)" for kind in "NBR" for name in self.names[kind]]
+            result = " + ".join(["flip() / 9", *terms])
+        return self.opening + "\n".join([*lines, f"return {result};"])
 
     def write(self, kind, depth):
         """A lower-case kind is one that makes no choice."""
         pick, names = self.random.choice, self.names[kind.upper()]
         if kind.islower() or depth < 0 or (names and depth < 2 and self.random.random() < 0.6):
-            return pick(names or CONSTANTS[kind.upper()])
-        drawn = [form for form in FORMS[kind] if form[0] == "!"]
-        plain = [form for form in FORMS[kind] if form[0] != "!"]
+            return pick(
+                names + CONSTANTS["R"] if kind in "Rr" else names or CONSTANTS[kind.upper()]
+            )
+        drawn = [form for form in self.forms[kind] if form[0] == "!"]
+        plain = [form for form in self.forms[kind] if form[0] != "!"]
         is_drawn = drawn and self.choices and (depth == 0 or self.random.random() < 0.4)
         self.choices -= bool(is_drawn)
         text = pick(drawn)[1:] if is_drawn else pick(plain)
-        for hole in "NBSLOEn":
+        for hole in "NBSLOERnr":
             while f"<{hole}>" in text:
                 text = text.replace(f"<{hole}>", self.write(hole, depth - 1), 1)
         return text
 
 
-def solve(text, engine):
-    """The posterior or the error; None if the engine is the graph and the program has none."""
+def seeds(count, first=0):
+    return range(first * ROUNDS, (first + count) * ROUNDS)
 
-    def task():
-        session = Session(Settings(method="enumerate", engine=engine), Host(), {})
-        model = maker_of(runtime.load(Source("test.ppl", text), session).main, session)()
-        problem = runtime.problem_of(model, runtime.root_execution(session))
+
+@contextmanager
+def showing(seed, text):
+    try:
+        yield
+    except Exception as failure:
+        raise AssertionError(f"seed {seed}:\n{text}") from failure
+
+
+def on_problem(text, task, **settings):
+    """What the task gives for the program, or the program's error; None if it has no graph."""
+
+    def attempt():
+        session = Session(Settings(**settings), Host(), {})
+        root = runtime.root_execution(session)
+        model, _ = hoist(runtime.load(Source("test.ppl", text), session).main, root)
+        return task(runtime.problem_of(model, root))
+
+    try:
+        return runtime.guarded(attempt)
+    except Unstageable:
+        return None
+    except Error as error:
+        if error.__cause__ and not isinstance(error.__cause__, Error):
+            raise  # No generated program has a fault that Python should be left to find.
+        return error
+
+
+def solve(text, engine):
+    def task(problem):
         if engine == "interpreter":
             return enumeration.run(problem)
         return graph.run(problem, staged) if (staged := problem.graph()) else None
 
-    try:
-        return runtime.guarded(task)
-    except Unstageable:
-        return None
-    except Error as error:
-        return error
+    return on_problem(text, task, method="enumerate", engine=engine)
 
 
 def probabilities(outcomes):
@@ -165,10 +253,102 @@ def agrees(text):
 def test_the_graph_agrees_with_the_interpreter(few, monkeypatch):
     monkeypatch.setattr("ppl.inference.exact.answer._FEW", few)
     staged = 0
-    for seed in range(few, few + 100):
-        text = Writer(seed).program()
-        try:
+    for seed in seeds(80, few):
+        with showing(seed, text := Writer(seed).program()):
             staged += agrees(text)
-        except AssertionError as failure:
-            raise AssertionError(f"seed {seed}:\n{text}") from failure
-    assert staged >= 85
+    assert staged >= 0.8 * len(seeds(80))
+
+
+def test_the_walk_agrees_with_translated_code():
+    def execute(problem, seed, is_walked):
+        handler = Handler(problem, ScalarRandom(seed))
+        try:
+            value = (
+                Walker(handler).start(problem.model, 0) if is_walked else problem.model(handler, 0)
+            )
+        except Impossible:
+            return handler.factors
+        return outcome_key(value), handler.log_weight
+
+    for seed in seeds(30):
+        with showing(seed, text := PRIORS + Writer(seed, reals=True, drawn_reals=True).program()):
+            walked, translated = (
+                on_problem(text, lambda problem, how=(seed, way): execute(problem, *how))
+                for way in (True, False)
+            )
+            if isinstance(walked, Error):
+                assert (walked.message, walked.at.start) == (
+                    translated.message,
+                    translated.at.start,
+                )
+            else:
+                assert walked == translated
+
+
+def density_of(problem):
+    """The log density of (a, b, log s), with every other choice summed out: in NumPy and native."""
+    target = problem.graph() and Target(problem.graph(), reshape=True)
+    if not target or len(target.inputs) != 3:
+        return None
+    inputs, term = [part.coordinates[0] for part in target.freed], target.log_density
+
+    def in_numpy(points):
+        (values,) = evaluate([term], dict(zip(inputs, np.transpose(points), strict=True)))
+        return np.broadcast_to(values, len(points))
+
+    return in_numpy, compile_density(term, inputs)
+
+
+def test_densities_and_gradients_agree():
+    compared = 0
+    for seed in seeds(20):
+        text = Writer(seed, reals=True, errors=False).program()
+        point = np.random.default_rng(seed).normal(size=3)
+        a, b, log_s = point.tolist()
+        with showing(seed, text):
+            if not (densities := on_problem(PRIORS + text, density_of)):
+                continue
+            exact = solve(f"const a = {a}, b = {b}, s = Math.exp({log_s});{text}", "interpreter")
+            in_numpy, native = densities
+            value, gradient = native(point)
+            if isinstance(exact, Error):
+                assert not value > -math.inf, exact
+                continue
+            expected = exact.log_evidence + stats.norm.logpdf(point).sum()
+            assert [in_numpy([point])[0], value] == pytest.approx([expected] * 2, rel=1e-9)
+            steps = 1e-6 * np.eye(3)
+            slopes = (in_numpy(point + steps) - in_numpy(point - steps)) / 2e-6
+            assert gradient == pytest.approx(slopes, rel=1e-4, abs=1e-5)
+            compared += 1
+    assert compared >= 0.6 * len(seeds(20))
+
+
+def estimate(text, method, engine, seed):
+    """The mean and its standard error; None if it is refused or marked as unreliable."""
+    found = on_problem(text, solve_as_asked, method=method, engine=engine, seed=seed, samples=2000)
+    if isinstance(found, Error):
+        return None
+    if found.exact:
+        return found.answer.mean(), 0.0
+    leaf = found.marginals["value"]
+    return None if found.problems else (leaf.mean, leaf.mcse)
+
+
+@pytest.mark.parametrize("reals", [False, True], ids=["discrete", "continuous"])
+@pytest.mark.parametrize(
+    "sampler",
+    [
+        *("rejection", "importance", "smc", "mcmc", "gibbs", "mh"),
+        *("smc interpreter", "mh interpreter"),
+    ],
+)
+def test_samplers_agree_with_the_reference(sampler, reals):
+    """That is enumeration where it can be, or else importance sampling, on the interpreter."""
+    method, engine = [*sampler.split(), "auto"][:2]
+    for seed in seeds(1, sum(sampler.encode())):
+        text = PRIORS * reals + Writer(seed, reals, reals, errors=False).program(is_numeric=True)
+        with showing(seed, text):
+            expected = estimate(text, "importance" if reals else "enumerate", "interpreter", 0)
+            found = expected and estimate(text, method, engine, seed)
+            if found:
+                assert abs(found[0] - expected[0]) <= 4.5 * math.hypot(found[1], expected[1])
