@@ -52,6 +52,7 @@ class Session:
         self.remembered: dict[Any, Any] = {}  # Results of nested inference; a mutation clears it.
         self.parameters: dict[str, Value] = {}  # What `param` made and `Optimize` tunes.
         self.cluster: Any = None  # An `inference.cluster.Cluster`, which takes the place of cores.
+        self.polished = 0  # How many calls of `Infer` have sampled more than they asked for.
         self.stopping = False  # Set by Ctrl-C or a timeout: a sampler gives what it has.
 
     def warn(self, message: str) -> None:

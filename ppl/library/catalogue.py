@@ -30,7 +30,7 @@ MODULES: dict[str, str] = {
     "ppl.library.tensors": """Vector Matrix Tensor zeros ones idMatrix oneHot dims concat T tensor#
         ad util sigmoid tanh softplus relu softmax squishToProbSimplex""",
     "ppl.library.matrices": "dot T tensor# ad",
-    "ppl.library.environment": """assert Date _top _ Draw loadImage physics editor wpEditor
+    "ppl.library.environment": """assert Date _top _ util Draw loadImage physics editor wpEditor
         webpplEval eval require process window document""",
     "ppl.library.viz": "viz vizPrint",
     "ppl.library.files": "readCSV readJSON json csv",

@@ -45,6 +45,15 @@ def _now(execution: Any, address: int) -> float:
     return float(time.time_ns() // 10**6)
 
 
+@builtin("util.seedRNG", effectful=True)
+def _seed(execution: Any, address: int, seed: Value) -> None:
+    """Restart the random numbers from this seed, in place of `--seed`."""
+    if execution.parent is not None:
+        raise Error("`util.seedRNG` cannot be used during inference, or in a cached function")
+    execution.effect("noise")
+    execution.random.generator.seed(to_string(seed))
+
+
 class _Globals(Foreign):
     """`_top`, through which WebPPL programs reach functions such as `parseInt`."""
 

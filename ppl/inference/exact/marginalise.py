@@ -64,7 +64,8 @@ class Marginalised:
 
     def _eliminate(self, wanted: Sequence[Node]) -> tuple[Elimination, Term]:
         try:
-            factors = Tabulation(self._graph, self._choices).factor_graph(self._terms, wanted)
+            tabulation = Tabulation(self._graph, self._choices, 2 * _MOST_CELLS)
+            factors = tabulation.factor_graph(self._terms, wanted)
         except TooWide as error:
             raise Unstageable("too many finite choices meet in one value") from error
         elimination = Elimination(factors)

@@ -44,8 +44,9 @@ _NOTHING: Frontier = frozenset()
 
 
 class Tabulation:
-    def __init__(self, graph: Builder, choices: Iterable[Choice]) -> None:
+    def __init__(self, graph: Builder, choices: Iterable[Choice], most_cells: float = inf) -> None:
         self.graph = graph
+        self._most_cells = min(most_cells, limits.TABLE.value)
         self._densities = {choice.variables[0]: choice.log_density for choice in choices}
         # What a user of the node depends on: the node itself if it is a variable.
         self._frontiers: dict[Node, Frontier] = {v: frozenset([v]) for v in self._densities}
@@ -133,7 +134,7 @@ class Tabulation:
         if term in self._continuous:
             return term_table(self._specialised(term, scope), shape)
         self._cells_made += prod(shape)
-        if self._cells_made > limits.TABLE.value:
+        if self._cells_made > self._most_cells:
             raise TooWide(f"its factors alone have over {count_text(self._cells_made)} cells")
         return evaluate([term], dict(zip(scope, grid(shape), strict=True)))[0]
 

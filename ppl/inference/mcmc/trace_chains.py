@@ -173,7 +173,8 @@ def _count_chains(problem: Problem) -> int:
     if problem.is_nested or request.samples < 20:
         return 1
     steps = request.samples * ((request.lag or 0) + 1)
-    return DEFAULT_CHAINS if steps > 40_000 + 10 * (request.burn or 0) else 2
+    burn = request.burn or 0
+    return DEFAULT_CHAINS if steps > 40_000 + 10 * burn else 2 if steps > burn else 1
 
 
 def _counted(chains: Run, samples: int) -> tuple[Draws, list[str]]:
@@ -181,9 +182,7 @@ def _counted(chains: Run, samples: int) -> tuple[Draws, list[str]]:
     problem, count = chains.problem, len(chains.chains)
     request, each = problem.request, ceil(samples / count)
     is_model = request.options is None
-    spare = chains.affordable(BUDGET / 4 if is_model else 0 if problem.is_nested else POLISH)
-    if problem.effects & {"output", "mutation"} and not is_model:
-        spare = 0
+    spare = chains.affordable(BUDGET / 4 if is_model else _polish(problem))
     thinning = (request.lag or 0) + 1
     if request.lag is None:
         thinning = max(1, min(spare // each, 5 * chains.sweep))
@@ -193,10 +192,18 @@ def _counted(chains: Run, samples: int) -> tuple[Draws, list[str]]:
     chains.warm_up(burn)
     chains.advance([(samples + n) // count for n in reversed(range(count))], thinning)
     draws = chains.draws()
-    if problem.is_nested or samples < 20:
+    if problem.is_nested or samples < 20 or problem.option("onlyMAP"):
         return draws, []
     wanted = min(WANTED_ESS, samples // 10) if is_model else min(WANTED_ESS // 4, samples // 20)
     return draws, chains.diagnose(draws, wanted, each if is_model else FIRST_DRAWS)
+
+
+def _polish(problem: Problem) -> float:
+    """The work to add unasked, which dwindles in a script that infers again and again."""
+    if problem.is_nested or problem.effects & {"output", "mutation"}:
+        return 0
+    problem.session.polished += 1
+    return POLISH * min(1, 2 / problem.session.polished)
 
 
 def _until_mixed(chains: Run) -> tuple[Draws, list[str]]:
