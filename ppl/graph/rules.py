@@ -20,7 +20,7 @@ from ppl.graph.rows import LEAST_ROWS, Mapped, length_of, over_rows
 from ppl.interpreter.builtins import Builtin, lookup
 from ppl.interpreter.convert import to_string
 from ppl.interpreter.execution import QUERY
-from ppl.interpreter.values import Value, has_gaps, is_array, own_keys
+from ppl.interpreter.values import Value, has_gaps, is_array, is_function, own_keys
 from ppl.numeric import ops
 from ppl.numeric.node import Node, Unstageable
 from ppl.posterior.marginal import Marginal
@@ -69,6 +69,8 @@ def _is_distribution(value: Value) -> bool:
 
 @rule("condition")
 def _condition(path: Path, builtin: Builtin, test: Value) -> None:
+    if length_of(test) is not None or is_function(test) or isinstance(test, Distribution):
+        raise Unstageable("this condition is not true or false")
     holds = truth(path, test)
     path.weigh(path.workspace.term(across(path, lambda each: 0.0 if each else -inf, [holds])))
 

@@ -24,6 +24,7 @@ from ppl.interpreter.values import (
     Value,
     has_gaps,
     is_array,
+    is_function,
     own_keys,
 )
 from ppl.numeric import ops
@@ -67,7 +68,22 @@ def condition(execution: Execution, address: int, test: Value) -> None:
     if type(test) is Node:
         fails = ops.either(ops.equal(test, 0.0), ops.is_nan(test))
         return execution.factor(address, ops.where(fails, -inf, 0.0))
+    if type(test) is not bool:
+        _refuse_untested(test)
     return execution.factor(address, 0.0 if test is True or truthy(test) else -inf)
+
+
+def _refuse_untested(test: Value) -> None:
+    """JavaScript takes these for true, so the condition would silently do nothing."""
+    if isinstance(test, Distribution):
+        what, advice = "a distribution", "use `observe(distribution, true)`"
+    elif is_function(test):
+        what, advice = "a function", "call it"
+    elif is_array(test) and test and type(test[0]) is bool:
+        what, advice = "an array", "use `all(idF, array)` or `any(idF, array)`"
+    else:
+        return
+    raise Error(f"this condition is {what}, not true or false", help=advice, argument=0)
 
 
 @builtin("observe", effectful=True, staging="numeric")
@@ -87,8 +103,7 @@ def observe(
         if type(value) in MISSING_TYPES:
             if options is not None:
                 _check_options(options, 2)
-            if value is not None:
-                _count_missing(execution, [value])
+            _count_missing(execution, [value])
             return execution.sample(address, dist, options)
         if has_gaps(value):
             return lookup("$observeEach")(execution, address, dist, value)
