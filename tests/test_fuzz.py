@@ -20,7 +20,7 @@ GALLERY = Path(__file__).parent.parent / "programs"
 
 TOKEN = re.compile(r"[A-Za-z_]\w*|\d+\.?\d*|\s+|=>|===?|.", re.S)
 ODD_VALUES = """0 -1 0.5 1e308 1e-320 NaN Infinity null undefined true 'a' [] {} [[]] [1,2]
-flip flip() normal(0,1) poisson(1) Normal(0,1) Vector([1]) (x=>x) globalStore""".split()
+flip flip() normal(0,1) poisson(1) Normal(0,1) Vector([1]) (x=>x) globalStore"""
 ODD_MARKS = [*"()[]{},;:|~=.+-*/<!?'\"`\\\n\0\x1b∞\ufeff", "/*", "${", "...", ":=", "9" * 400]
 
 NETWORK = """\
@@ -42,7 +42,12 @@ def damaged(text, seed):
         place = generator.choice([k for k, token in enumerate(tokens) if token.strip()])
         token = tokens[place]
         alike = [each for each in tokens if each[:1].isalpha() == token[0].isalpha()]
-        kinds = [ODD_VALUES if token[0].isalnum() else alike, alike, ODD_MARKS, ["", token * 2]]
+        kinds = [
+            ODD_VALUES.split() if token[0].isalnum() else alike,
+            alike,
+            ODD_MARKS,
+            ["", token * 2],
+        ]
         tokens[place] = generator.choice(generator.choices(kinds, [6, 2, 1, 1])[0])
     return "".join(tokens)
 

@@ -16,6 +16,7 @@ from ppl import runtime
 from ppl.errors import Error, Source
 from ppl.graph.evaluate import evaluate
 from ppl.inference.exact import enumeration, graph
+from ppl.inference.exact.factors import TooWide
 from ppl.inference.handler import Handler, Impossible
 from ppl.inference.mcmc.target import Target
 from ppl.inference.methods import solve as solve_as_asked
@@ -204,7 +205,7 @@ def on_problem(text, task, **settings):
 
     try:
         return runtime.guarded(attempt)
-    except Unstageable:
+    except (TooWide, Unstageable):
         return None
     except Error as error:
         if error.__cause__ and not isinstance(error.__cause__, Error):

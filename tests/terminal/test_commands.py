@@ -177,6 +177,33 @@ def test_a_closed_pipe_ends_quietly():
         assert (process.stderr.read(), process.wait()) == ("", 141)
 
 
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="this system has no full device")
+@pytest.mark.parametrize(
+    ("redirection", "status", "said"),
+    [(">/dev/full", 1, "ppl: error: No space left on device\n"), (">&-", 0, "")],
+)
+def test_output_that_cannot_be_written_ends_cleanly(redirection, status, said):
+    arguments = ["sh", "-c", f'exec "$@" {redirection}', "sh", *PPL, "run", "-"]
+    done = subprocess.run(arguments, input="print(1)", capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (status, said)
+
+
+def test_a_seed_gives_the_same_bytes_whatever_the_hash_seed_jobs_or_cache(tmp_path):
+    program = """const coin = mem((key) => flip()), n = () => flip() ? 0 : 1 + n();
+                 factor(-n()); return {x: uniformDraw(['a', 'b', {k: coin('c')}]), y: coin('d')}"""
+
+    def output(number):
+        settings = {"PYTHONHASHSEED": number, "XDG_CACHE_HOME": str(tmp_path)}
+        options = ["--seed", "1", "--jobs", number, "--method", "mh", "--format", "json"]
+        return subprocess.check_output(
+            [*PPL, "run", "-", *options], input=program, text=True, env=os.environ | settings
+        )
+
+    first, (entry,) = output("1"), (tmp_path / "ppl").iterdir()
+    entry.write_bytes(entry.read_bytes()[:-50] + bytes(50))
+    assert output("2") == first
+
+
 def test_a_small_script_loads_nothing_heavy():
     arguments = [sys.executable, "-X", "importtime", *PPL[1:], "run", "-"]
     for _ in range(2):  # The first run may have to build the parser's tables.

@@ -194,7 +194,8 @@ class Enumeration(Handler):
             return point.own(distribution, value, index)
         outcomes = distribution.outcomes()
         if outcomes is None:
-            message = f"cannot enumerate {distribution.name}, which has infinitely many values"
+            many = "infinitely" if distribution.outcome_count() == inf else "too"
+            message = f"cannot enumerate {distribution.name}, which has {many} many values"
             raise NotEnumerable(message, help=_SAMPLE_INSTEAD)
         before, weight = self.branch, self.log_weight
         if self.work > self.next_review or before[4].depth - self.factors > self.deepest:
