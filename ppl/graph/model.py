@@ -77,6 +77,7 @@ class Model(NamedTuple):
     graph: Builder
     steps: list[Choice | Evidence | Check]
     result: Value
+    has_spare_choices: bool = False  # Made for `mem`, though an execution may not need them.
 
     @property
     def choices(self) -> list[Choice]:

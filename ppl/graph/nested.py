@@ -57,8 +57,9 @@ def memoised(path: Path, table: Value, arguments: Value, function: Procedure) ->
     entry serves every branch, row and random key that may ask for it."""
     contents, answers = path.workspace.contents, path.workspace.answers
     arguments = contents.spelt_out(arguments)
-    is_certain = path.guard == 1.0 and path.row is None and not path.is_detached
-    is_certain = is_certain and not contents.of(arguments).finites
+    is_guarded, keys = path.guard != 1.0, contents.of(arguments).finites
+    is_certain = not (is_guarded or keys or path.is_detached) and path.row is None
+    may_be_spare = is_guarded or any(key.index.row is None for key in keys)
 
     def entry(*known: Value) -> _Staged:
         key = table, outcome_key(list(known))
@@ -81,6 +82,7 @@ def memoised(path: Path, table: Value, arguments: Value, function: Procedure) ->
             if not is_certain:
                 store = path.store if path.store_reads > reads else None
                 staged = staged._replace(early=path, store=store)
+                path.has_spare_choices |= may_be_spare and has_effect
             path.memo[key] = staged
         elif type(staged) is _Staged and staged.early:
             _require_same_if_late(path, staged)

@@ -68,6 +68,7 @@ class Path(Execution):
         self.script: Sequence[int] | None = None
         self.picks: list[tuple[int, int]] = []
         self.has_uncertain_fields = False  # Whether some branch alone added to the store.
+        self.has_spare_choices = False
         self.origin = origin
         self.chooser: Callable[[Value, Value], Value] | None = None  # If not a new variable.
         self.where: Callable[[], tuple[Step | None, Site]] = lambda: (None, Site(None, 0, None))

@@ -52,7 +52,7 @@ def stage(model: Procedure, parent: Execution, budget: int = BUDGET) -> Model:
         raise obstacle from problem
     finally:
         path.workspace.contents.close()
-    return Model(path.graph, path.steps, result)
+    return Model(path.graph, path.steps, result, path.has_spare_choices)
 
 
 class Stager(Walker):

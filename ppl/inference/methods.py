@@ -136,6 +136,8 @@ def _is_worth_a_graph(problem: Problem) -> bool:
 
 def _on_graph(place: str, problem: Problem) -> Posterior | None:
     model = problem.graph()
+    if model and model.has_spare_choices and problem.request.method == "map":
+        raise Unstageable("which memoised choices an execution makes is itself random")
     return None if model is None else _load(place)(problem, model)
 
 

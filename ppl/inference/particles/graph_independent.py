@@ -14,7 +14,7 @@ from ppl.inference.batches import Batch, result_draws
 from ppl.inference.particles import independent
 from ppl.inference.particles.graph_executions import INTERPRETED_COST, Executions, schedule_for
 from ppl.inference.particles.guides import wants_guides
-from ppl.inference.problem import Problem, Unsuitable
+from ppl.inference.problem import Problem
 from ppl.numeric.random import ArrayRandom
 from ppl.posterior.answers import Draws
 from ppl.posterior.posterior import Posterior
@@ -26,8 +26,8 @@ _DROP_BELOW = 0.7  # The share of executions that still have weight.
 
 
 def run(problem: Problem, model: Model) -> Posterior:
-    if problem.request.method == "forward" and problem.may_give_up and model.evidence:
-        raise Unsuitable
+    if problem.request.method == "forward" and model.evidence:
+        independent.ignore_evidence(problem)
     method: Callable[..., Posterior] = getattr(independent, problem.request.method)
     return method(problem, _Pile(problem, model))
 

@@ -92,8 +92,8 @@ class _Forward(Stream):
         return guide, guide.draw(self.random)
 
     def factor(self, address: int, score: float) -> None:
-        if score and self.problem.may_give_up:
-            raise Unsuitable
+        if score:
+            ignore_evidence(self.problem)
         self.work += 1
 
 
@@ -187,6 +187,14 @@ class _StreamPile(Pile):
     def draws(self, count: int, log_weights: Marks = None) -> Draws:
         scores = self.scores[:count] if self.streams[0].is_scoring else None
         return Draws(self.values[:count], scores=scores, log_weights=log_weights)
+
+
+def ignore_evidence(problem: Problem) -> None:
+    """What `forward` does on meeting some. A script asks for that on purpose, to simulate."""
+    if problem.may_give_up:
+        raise Unsuitable
+    if problem.request.options is None:
+        problem.session.warn("`forward` ignores the evidence, so these draws are from the prior")
 
 
 def forward(problem: Problem, pile: Pile | None = None) -> Posterior:
