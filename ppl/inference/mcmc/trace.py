@@ -148,6 +148,7 @@ class Tracer(Handler):
         if isinstance(distribution, Independent):
             elements = enumerate(distribution.elements)
             return [Tracer.sample(self, hash((address, i)), each, None) for i, each in elements]
+        self.work += distribution.support.count - 1  # Scoring a vector costs by its length.
         return _own(distribution, self.choose(address, distribution, None, None))
 
     def choose(self, address: int, distribution: Value, options: Value, extra: Any) -> Value:
