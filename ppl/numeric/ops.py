@@ -150,9 +150,9 @@ betainc = ternary("betainc", special.betainc, "special.betainc", None, _unknown,
                   lambda r, a, b, x: exp(xlogy(a - 1.0, x) + xlog1py(b - 1.0, -x)
                                          + lgamma(a + b) - lgamma(a) - lgamma(b)))
 
-# Reductions of a sequence.
-add_all = variadic("add_all", lambda *terms: sum(terms, 0.0), lambda *terms: reduce(add, terms),
-                   lambda *terms: reduce(add, terms), _one)
+# Reductions of a sequence. Python's own `sum` rounds differently from 3.12 on.
+add_all = variadic("add_all", lambda *terms: reduce(operator.add, terms, 0.0),
+                   lambda *terms: reduce(add, terms), lambda *terms: reduce(add, terms), _one)
 logsumexp = variadic("logsumexp", special.logsumexp, lambda *terms: logsumexp_formula(*terms),
                      lambda *terms: logsumexp_formula(*terms), lambda r, x: _share(r, x))
 

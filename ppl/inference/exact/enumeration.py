@@ -11,6 +11,7 @@ from math import exp, inf, log, log1p
 from typing import TypeVar
 
 from ppl import limits
+from ppl.distributions.domains import ANYTHING
 from ppl.distributions.finite import Listed
 from ppl.errors import Error
 from ppl.inference.exact.agenda import STRATEGIES, Agenda, Branch
@@ -81,11 +82,14 @@ class _Point:
         self.resumed = distribution  # The distribution as the paused execution has it.
         self.places: dict[int, int] | None = None
 
-    def own(self, distribution: Value, value: Value, index: int) -> Value:
+    def own(self, distribution: Value, value: Value, index: int, is_intact: bool) -> Value:
         """This outcome as a later run must see it: its own object, since `==` is identity."""
         if distribution is self.distribution or type(value) in PLAIN:
             return value
         if not isinstance(distribution, Listed):
+            support = distribution.support
+            if is_intact and support is not ANYTHING:  # Listing them again would be quadratic.
+                return support.pack(support.unpack(value))
             return distribution.outcomes()[index][0]
         self.places = self.places or {id(item): n for n, item in enumerate(self.distribution.vs)}
         return distribution.vs[self.places[id(value)]]
@@ -161,7 +165,7 @@ class Enumeration(Handler):
                 self.restart()
                 return self.result(walker.start(self.problem.model, UNADDRESSED))
             weight, value, index, _, point = branch
-            self.factors, value = point.factors, point.own(point.resumed, value, index)
+            self.factors, value = point.factors, point.own(point.resumed, value, index, True)
             return self.result(walker.resume(paused._replace(log_weight=weight), value))
         except Impossible:
             return FAILED
@@ -191,7 +195,7 @@ class Enumeration(Handler):
                     self.meter.repeated = self.meter.calls
                 elif self.walker:
                     point.paused, point.resumed = self.pause(self.walker), distribution
-            return point.own(distribution, value, index)
+            return point.own(distribution, value, index, "mutation" not in self.effects)
         outcomes = distribution.outcomes()
         if outcomes is None:
             many = "infinitely" if distribution.outcome_count() == inf else "too"
