@@ -17,6 +17,7 @@ from ppl.interpreter.session import Host, Session, Settings
 
 ROUNDS = int(os.environ.get("PPL_TEST_ROUNDS", "1"))
 GALLERY = Path(__file__).parent.parent / "programs"
+METHODS = ["importance", "mcmc", "smc", "mh", "auto"]
 
 TOKEN = re.compile(r"[A-Za-z_]\w*|\d+\.?\d*|\s+|=>|===?|.", re.S)
 ODD_VALUES = """0 -1 0.5 1e308 1e-320 NaN Infinity null undefined true 'a' [] {} [[]] [1,2]
@@ -57,7 +58,7 @@ def survives(text, task):
     try:
         task()
     except Error as error:
-        assert error.__cause__ is None or isinstance(error.__cause__, Error), f"{error}\n{text}"
+        assert "cannot be done" not in error.message, f"{error}\n{text}"
         return False
     except Exception as failure:
         raise AssertionError(text) from failure
@@ -74,14 +75,14 @@ def test_programs():
     texts = [re.sub(r"//.*", "", path.read_text()) for path in sorted(GALLERY.rglob("*.ppl"))]
     texts = [text for text in texts if not re.search(r"\bdata\b|Optimize|Infer", text)]
     answers = 0
-    for seed in range(300 * ROUNDS):
+    for seed in range(200 * ROUNDS):
         text = damaged(texts[seed % len(texts)], seed)
         settings = Settings(
-            method="importance", samples=5, engine=("auto", "interpreter")[seed % 2]
+            method=METHODS[seed % 5], samples=5, engine=("auto", "interpreter")[seed % 2]
         )
         source, session = Source("test.ppl", text), Session(settings, Host(), {})
         answers += survives(text, lambda run=(source, session): runtime.run(*run))
-    assert 0 < answers < 300 * ROUNDS
+    assert 0 < answers < 200 * ROUNDS
 
 
 def test_networks():

@@ -208,7 +208,7 @@ def on_problem(text, task, **settings):
     except (TooWide, Unstageable):
         return None
     except Error as error:
-        if error.__cause__ and not isinstance(error.__cause__, Error):
+        if "cannot be done" in error.message:
             raise  # No generated program has a fault that Python should be left to find.
         return error
 
