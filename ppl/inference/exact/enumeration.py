@@ -281,8 +281,8 @@ class Enumeration(Handler):
 
         try:
             raise _Solved(graph.run(self.problem, model))
-        except Unstageable as obstacle:
-            self.problem.obstacle = obstacle
+        except Unstageable:
+            pass  # The graph has no exact answer, but a sampler may still use it.
         except TooWide as refusal:
             self.too_wide = refusal
 

@@ -23,7 +23,7 @@ from ppl.inference.particles.graph_executions import INTERPRETED_COST, Execution
 from ppl.inference.particles.graph_lineage import Indices
 from ppl.inference.particles.graph_schedule import Schedule
 from ppl.inference.particles.guides import wants_guides
-from ppl.inference.particles.weights import RESAMPLE_BELOW
+from ppl.inference.particles.weights import RESAMPLE_BELOW, heated
 from ppl.inference.problem import Problem
 from ppl.numeric.random import ArrayRandom, derive_seed
 from ppl.posterior.answers import Draws
@@ -127,7 +127,7 @@ class Population(smc.Particles):
         mover, heat = self._mover(start, end), 0.0
         while heat < 1:
             rise = _greatest_rise(self.log_weights, gain, 1 - heat)
-            heat = 1.0 if rise == 1 - heat else heat + rise
+            heat = heated(heat, rise)
             self.report("tempering", int(100 * heat), 100)
             self.log_weights += rise * gain
             self.narrowest = min(self.narrowest, weighted_ess(self.log_weights))

@@ -188,7 +188,7 @@ class Population(Particles):
                 self.kernel.heat = 1.0
                 return
             is_last = rise == 1 - heat
-            self.kernel.heat = heat = heat + rise
+            self.kernel.heat = heat = weights.heated(heat, rise)
             self.report("tempering", int(100 * heat), 100)
             self.resample()
             self.particles = self.move(self.particles)

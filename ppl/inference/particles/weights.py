@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from itertools import accumulate
 from math import exp, fsum, inf, log, sqrt
 
+from ppl.errors import Error
+
 RESAMPLE_BELOW = 0.5  # As a share of the particles.
 
 
@@ -21,6 +23,18 @@ def effective_count(log_weights: Sequence[float]) -> float:
     top = max(log_weights)
     weights = [exp(w - top) for w in log_weights]
     return sum(weights) ** 2 / sum([w * w for w in weights]) if top > -inf else 0.0
+
+
+def heated(heat: float, rise: float) -> float:
+    """The next heat in tempering, which ends at exactly 1."""
+    if rise == 1 - heat:
+        return 1.0
+    if rise <= 1e-9 * heat:
+        raise Error(
+            "the particles' weights grow without bound, so the posterior may be improper",
+            help="look for a `factor` that rises faster than the prior falls",
+        )
+    return heat + rise
 
 
 def relative_error(effective: float, count: int) -> float:
