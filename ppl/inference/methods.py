@@ -88,8 +88,8 @@ def solve_by_sampling(problem: Problem) -> Posterior:
     if problem.request.method not in SAMPLERS:
         raise Error(f"there is no method `{problem.request.method}`")
     method = SAMPLERS[problem.request.method]
-    posterior = None
-    if method.on_graph and _is_worth_a_graph(problem):
+    posterior = _without_a_chain(problem)
+    if not posterior and method.on_graph and _is_worth_a_graph(problem):
         try:
             posterior = _on_graph(method.on_graph, problem)
         except Unstageable as obstacle:
@@ -107,6 +107,16 @@ def choose_sampler(problem: Problem) -> tuple[str, str]:
     if trial.acceptance >= LEAST_ACCEPTANCE:
         return "rejection", f"it would keep about {trial.acceptance:.0%} of its runs"
     return "mcmc", "draws from the prior seldom fit the evidence"
+
+
+def _without_a_chain(problem: Problem) -> Posterior | None:
+    """For `Infer`'s `MCMC` with no kernel named, the best kernel may be to draw exactly."""
+    request, is_reference = problem.request, problem.session.settings.engine == "interpreter"
+    if request.method == "mcmc" and problem.option("method") == "MCMC" and not is_reference:
+        from ppl.inference.exact import draws
+
+        return draws.run(problem, request.samples) if request.samples else None
+    return None
 
 
 def _is_worth_a_graph(problem: Problem) -> bool:
@@ -127,7 +137,7 @@ def _is_worth_a_graph(problem: Problem) -> bool:
         while request.samples * trial.work / max(share, 1 / runs) <= SMALL_BATCH:
             if share * runs >= 1:
                 return False
-            runs *= 10
+            runs *= 3
             share = try_out(problem, runs).acceptance
         return True
     per_draw = max((request.lag or 0) + 1, SWEEPS_PER_DRAW * trial.choices)

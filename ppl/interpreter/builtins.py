@@ -44,12 +44,22 @@ class Builtin:
                 arguments = self.fit(arguments, None)
             return function(execution, address, *arguments) if effectful else function(*arguments)
 
-        value.__dict__["builtin"] = self
-        self.value: Procedure = value
+        # Spreading arguments costs more than many a function does.
+        is_plain = not effectful and all(each is None for each in function.__defaults__ or ())
+        self.value: Procedure = (is_plain and _of_fixed_arity(function, most)) or value
+        self.value.__dict__["builtin"] = self
 
     def fit(self, arguments: Sequence[Any], undefined: Any) -> tuple[Any, ...]:
         """The arguments with the missing ones undefined and the extra ones dropped."""
         return (*arguments[: self.most], *[undefined] * (self.least - len(arguments)))
+
+
+def _of_fixed_arity(f: Procedure, count: int) -> Procedure | None:
+    return {
+        1: lambda execution, address, x=None, *_: f(x),
+        2: lambda execution, address, x=None, y=None, *_: f(x, y),
+        3: lambda execution, address, x=None, y=None, z=None, *_: f(x, y, z),
+    }.get(count)
 
 
 _defined: dict[str, Value] = {}

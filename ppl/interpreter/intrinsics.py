@@ -36,8 +36,10 @@ def columns_of(function: Value, arrays: Sequence[Value]) -> list[Sequence[Value]
 @builtin("$map", effectful=True)
 def map_over(execution: Execution, address: int, function: Value, *arrays: Value) -> Value:
     """The results of the function on the arrays' items, taken in step."""
-    if len(arrays) > 1 or type(arrays[0]) is not list or not is_function(function):
-        arrays = tuple(columns_of(function, arrays))
+    for array in arrays:
+        if type(array) is not list or len(array) != len(arrays[0]) or not is_function(function):
+            arrays = tuple(columns_of(function, arrays))
+            break
     # Calls written out in full use no C stack, so recursion through `map` can go deep.
     # `unwind.py` reads the variables of these loops, which a comprehension would hide.
     results: list[Value] = []

@@ -334,7 +334,7 @@ class _Writer:
         if operator in _EQUALITIES and types == {str}:
             return _ON_FLOATS[operator][0].format(*written), f"type({unknown[0]}) is str"
         if operator in _EQUALITIES and not types:
-            alike = "type({0}) is type({1}) in {2}".format(*written, self.constant(_PRIMITIVES))
+            alike = "type({}) is type({}) in {}".format(*written, self.constant(_PRIMITIVES))
             return _ON_FLOATS[operator][0].format(*written), alike
         if operator == "get" and not types:
             test = "type({0}) is dict and type({1}) is str and {1} in {0}"

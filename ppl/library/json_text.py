@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from math import isfinite
 from typing import Any, NoReturn
 
@@ -18,6 +19,7 @@ _ESCAPES = {
 }
 
 
+@lru_cache(maxsize=1024)
 def _quote(text: str) -> str:
     escaped = text.translate(_ESCAPES)
     if not escaped.isascii():

@@ -20,13 +20,13 @@ from ppl.library.arguments import array_length, items, natural
 builtin("$items", staging="structural")(items)
 
 
-_SHORT_RANGES = {float(count): list(map(float, range(count))) for count in range(33)}
+_NATURALS = list(map(float, range(1024)))
 
 
 @builtin("$upTo")
 def _up_to(count: Value) -> list[float]:
-    if type(count) is float and count in _SHORT_RANGES:
-        return _SHORT_RANGES[count].copy()
+    if type(count) is float and 0.0 <= count <= 1024.0 and count.is_integer():
+        return _NATURALS[: int(count)]
     return list(map(float, range(array_length(natural(count)))))
 
 

@@ -139,8 +139,9 @@ def split(text: str, separator: Value = None, limit: Value = None) -> list[Value
     elif is_regex(separator):
         parts = separator.split(text)
     else:
-        array_length(text.count(to_string(separator)))
-        parts = text.split(to_string(separator)) if to_string(separator) else list(text)
+        mark = to_string(separator)
+        array_length(text.count(mark))
+        parts = text.split(mark) if mark else list(text)
     return parts if limit is None else parts[: to_int32(limit) % 2**32]
 
 

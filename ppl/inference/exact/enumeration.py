@@ -109,6 +109,8 @@ def run(problem: Problem) -> Posterior:
 
 
 class Enumeration(Handler):
+    key_of: Callable[..., Hashable] = staticmethod(outcome_key)
+
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem, None)
         self.most = problem.option("maxExecutions", inf)
@@ -137,7 +139,7 @@ class Enumeration(Handler):
             except _Switch:
                 continue
             if value is not FAILED:
-                key, weight = outcome_key(value), self.log_weight
+                key, weight = self.key_of(value), self.log_weight
                 if (entry := found.get(key)) is None:
                     found[key] = [value, weight]
                 else:
