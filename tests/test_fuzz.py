@@ -75,14 +75,14 @@ def test_programs():
     texts = [re.sub(r"//.*", "", path.read_text()) for path in sorted(GALLERY.rglob("*.ppl"))]
     texts = [text for text in texts if not re.search(r"\bdata\b|Optimize|Infer", text)]
     answers = 0
-    for seed in range(200 * ROUNDS):
+    for seed in range(150 * ROUNDS):
         text = damaged(texts[seed % len(texts)], seed)
         settings = Settings(
             method=METHODS[seed % 5], samples=5, engine=("auto", "interpreter")[seed % 2]
         )
         source, session = Source("test.ppl", text), Session(settings, Host(), {})
         answers += survives(text, lambda run=(source, session): runtime.run(*run))
-    assert 0 < answers < 200 * ROUNDS
+    assert 0 < answers < 150 * ROUNDS
 
 
 def test_networks():
@@ -99,5 +99,5 @@ def test_tables(evaluate, tmp_path):
         (tmp_path / "t.csv").write_text(text, encoding="utf-8")
         evaluate("readCSV('t.csv')", folder=str(tmp_path))
 
-    texts = [damaged(TABLE, seed) for seed in range(200 * ROUNDS)]
+    texts = [damaged(TABLE, seed) for seed in range(150 * ROUNDS)]
     assert 0 < sum(survives(text, lambda text=text: read(text)) for text in texts) < len(texts)

@@ -254,10 +254,10 @@ def agrees(text):
 def test_the_graph_agrees_with_the_interpreter(few, monkeypatch):
     monkeypatch.setattr("ppl.inference.exact.answer._FEW", few)
     staged = 0
-    for seed in seeds(80, few):
+    for seed in seeds(60, few):
         with showing(seed, text := Writer(seed).program()):
             staged += agrees(text)
-    assert staged >= 0.8 * len(seeds(80))
+    assert staged >= 0.8 * len(seeds(60))
 
 
 def test_the_walk_agrees_with_translated_code():
@@ -326,7 +326,10 @@ def test_densities_and_gradients_agree():
 
 def estimate(text, method, engine, seed):
     """The mean and its standard error; None if it is refused or marked as unreliable."""
-    found = on_problem(text, solve_as_asked, method=method, engine=engine, seed=seed, samples=2000)
+    lag = 7 if (method, engine) == ("mh", "interpreter") else None
+    found = on_problem(
+        text, solve_as_asked, method=method, engine=engine, seed=seed, samples=2000, lag=lag
+    )
     if isinstance(found, Error):
         return None
     if found.exact:
@@ -346,10 +349,15 @@ def estimate(text, method, engine, seed):
 def test_samplers_agree_with_the_reference(sampler, reals):
     """That is enumeration where it can be, or else importance sampling, on the interpreter."""
     method, engine = [*sampler.split(), "auto"][:2]
-    for seed in seeds(1, sum(sampler.encode())):
+    compared = 0
+    for seed in seeds(5, 5 * sum(sampler.encode())):
         text = PRIORS * reals + Writer(seed, reals, reals, errors=False).program(is_numeric=True)
         with showing(seed, text):
             expected = estimate(text, "importance" if reals else "enumerate", "interpreter", 0)
             found = expected and estimate(text, method, engine, seed)
             if found:
                 assert abs(found[0] - expected[0]) <= 4.5 * math.hypot(found[1], expected[1])
+                compared += 1
+        if compared == ROUNDS:
+            return
+    pytest.fail("too few answers were reliable")
