@@ -51,6 +51,8 @@ class Bernoulli(Boolean):
         return random.uniform() < self.p
 
     def log_density(self, x: Any) -> Any:
+        if x is False and type(self.p) is float and self.p > 1e-3:
+            return ops.log(1.0 - self.p)  # WebPPL's last digit breaks ties under `maxExecutions`.
         if type(x) is bool:
             return ops.log(self.p) if x else ops.log1p(-self.p)
         return ops.where(x, ops.log(self.p), ops.log1p(-self.p))

@@ -86,8 +86,6 @@ def _call_back(callbacks: Value, draws: Draws, problem: Problem) -> None:
     if problem.option("method") == "MCMC":
         steps = (request.burn or 0) + draws.count * ((request.lag or 0) + 1)
         events[:0] = [("setup", float(steps)), ("initialize", None), *[("iteration", None)] * steps]
-    elif problem.option("method") == "SMC" and problem.option("finalRejuv", True):
-        events *= problem.option("rejuvSteps") or 1  # WebPPL reports each step as a sample.
     caller = Execution(problem.session, problem.parent.random, problem.parent)
     for name, argument in [*events, ("finish", None)]:
         for callback in callbacks:
