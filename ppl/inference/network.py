@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ from ppl.posterior.posterior import Posterior
 class _StagedProblem(Problem):
     staged: Model
 
-    def graph(self) -> Model | None:
+    def graph(self, work: float = inf) -> Model | None:
         return None if self.obstacle else self.staged
 
 
