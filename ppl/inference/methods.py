@@ -125,6 +125,8 @@ def _is_worth_a_graph(problem: Problem) -> bool:
         return False
     if request.samples is None or request.options is None or request.method == "vi":
         return True
+    if request.method == "nuts" and not problem.is_nested:
+        return True  # As many steps without gradients would be a far worse answer.
     from ppl.inference.trial import try_out
 
     trial = try_out(problem, runs=3)

@@ -61,6 +61,17 @@ def test_mcmc_on_a_small_finite_model_draws_independently(evaluate):
     assert scores == pytest.approx(sorted(log(p) + k for p in (0.1, 0.4) for k in (0, 1)))
 
 
+def test_a_small_job_that_asks_for_hmc_gets_gradients(evaluate):
+    found = evaluate("""Infer({method: 'MCMC', kernel: 'HMC', samples: 1000}, () => {
+        var a = gaussian(0, 10), b = gaussian(0, 10)
+        observe(Gaussian(a + b, 0.1), 4)
+        return a
+    })""")
+    summary = found.posterior.marginals["value"]
+    assert summary.ess > 200
+    assert abs(summary.mean - 4 * 100 / 200.01) < 4 * summary.mcse
+
+
 def test_a_model_that_prints_keeps_its_chain(printed):
     lines = printed("Infer({method: 'MCMC', samples: 10}, () => print(flip() + flip(0)))")
     assert len(lines) > 2
