@@ -147,9 +147,9 @@ def lowered(path: Path, value: Value) -> Value:
         if is_container(value.outcomes[0]) and len(set(map(shape_of, value.outcomes))) == 1:
             return lowered(path, workspace.itemwise(value.index, value.outcomes))
         dims = {each.dims if type(each) is Tensor else None for each in value.outcomes}
-        if len(dims) == 1 and None not in dims:
+        if len(dims) == 1 and (shape := dims.pop()) is not None:
             columns = zip(*[each.data for each in value.outcomes], strict=True)
-            return Tensor(*dims, [path.graph.select(value.index, each) for each in columns])
+            return Tensor(shape, [path.graph.select(value.index, each) for each in columns])
     elif is_container(value) and workspace.contents.of(value) is not KNOWN:
         parts = [lowered(path, part) for part in parts_of(value)]
         return dict(zip(value, parts, strict=True)) if isinstance(value, dict) else parts

@@ -7,7 +7,7 @@ from functools import cache, partial
 from ppl.distributions.index import ALIASES, NAMES, family_named, sampler_names
 from ppl.interpreter.builtins import builtin, defer, define, lookup
 from ppl.interpreter.execution import Execution
-from ppl.interpreter.values import Value
+from ppl.interpreter.values import Procedure, Value
 
 
 @cache
@@ -31,9 +31,8 @@ def _declare(name: str) -> None:
         return execution.sample(address, construct(first, second), None)
 
     builtin(name, staging="numeric")(construct)
-    builtin(*samplers, effectful=True, staging="numeric")(
-        {1: of_one, 2: of_two}.get(count, sampler)
-    )
+    by_count: dict[int, Procedure] = {1: of_one, 2: of_two}
+    builtin(*samplers, effectful=True, staging="numeric")(by_count.get(count, sampler))
 
 
 def install() -> None:

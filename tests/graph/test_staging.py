@@ -106,7 +106,8 @@ LOOPS_OVER_DATA = [
     "const m = [a, b, a + b, a * b]; observe(Normal(m[data.group], s), data.y);",
     "const m = {ash: a, elm: b, oak: 1}; map(r => factor(-m[r.town] * r.x), rows(data));",
     "const m = mem(t => normal(a, s)); map(r => observe(Normal(m(r.town), 1), r.y), rows(data));",
-    "const mu = map(x => a * x, data.x); mapIndexed((i, y) => observe(Normal(mu[i], s), y), data.y);",
+    """const mu = map(x => a * x, data.x);
+       mapIndexed((i, y) => observe(Normal(mu[i], s), y), data.y);""",
     "factor(sum(map2((x, y) => Normal(a * x, s).score(y), data.x, data.y)));",
     "observe(Normal(dot(zip(data.x, data.z), [a, b]), s), data.y);",
     "const mu = a * data.x; observe(Normal(mu - listMean(mu), s), data.y);",
@@ -144,7 +145,8 @@ OTHERS = [
     "const g = x => h(x) + 1; const c = a * 2; const h = x => x * c; return g(b);",
     """const inner = w => Infer(() => { const u = randomInteger(3); factor(a * u * w); return u; });
        const outer = Infer(() => { const w = randomInteger(3); observe(inner(w), 1); return w; });
-       return [expectation(outer), outer.score(2), sample(outer), expectation(outer, w => w * b)];""",
+       const scaled = expectation(outer, w => w * b);
+       return [expectation(outer), outer.score(2), sample(outer), scaled];""",
     """const d = Infer(() => { const u = randomInteger(3); condition(u > a - 9); return u > b; });
        return Math.exp(d.score(true));""",
 ]
