@@ -71,6 +71,16 @@ class Error(Exception):
         return f"{place}{self.message}{label}{advice}"
 
 
+def own_fault(problem: BaseException) -> Error:
+    """The error for an exception that no step of the program accounts for."""
+    error = Error(
+        f"ppl itself failed ({type(problem).__name__}: {problem})",
+        help="please report this, with the output of a run under PPL_DEBUG=1",
+    )
+    error.__cause__ = problem
+    return error
+
+
 def did_you_mean(name: str, known: Iterable[str]) -> str | None:
     """Offer the nearest known spelling, if one is close. Short names must be closer."""
     from difflib import get_close_matches

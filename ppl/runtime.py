@@ -55,7 +55,8 @@ def guarded(task: Callable[[], T]) -> T:
         try:
             return task()
         except (*FAULTS, *EXHAUSTION) as problem:
-            raise located(problem) from problem.__cause__
+            error = located(problem)
+            raise error from error.__cause__
 
     return with_deep_stack(attempt)
 
@@ -73,9 +74,12 @@ def load(
         return read_source(os.path.join(os.path.dirname(at.source.name), path), session.settings)
 
     earlier = session.names if keep else ()
-    return read_program(
+    program = read_program(
         source, prelude=required, settings=constants, include=include, earlier=earlier
     )
+    for warning in program.warnings:
+        session.warn(warning)
+    return program
 
 
 def is_model(program: Program, session: Session) -> bool:

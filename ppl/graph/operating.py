@@ -58,6 +58,8 @@ def truth(path: Path, value: Value) -> Value:
     if type(value) is Node:
         falsy = ops.either(ops.equal(value, 0.0), ops.is_nan(value))
         return path.workspace.boolean(ops.negation(falsy))
+    if type(value) is Mapped and value.is_column:
+        raise Unstageable("this tests a whole column of data")
     if type(value) is not Finite:
         return type(value) in (Mapped, Filtered) or truthy(forced(value))
     if {bool}.issuperset(map(type, value.outcomes)):

@@ -8,7 +8,8 @@ from math import inf, isfinite, nan
 from types import FunctionType
 
 from ppl import limits
-from ppl.interpreter.values import NULL, Foreign, Missing, Value, entries, is_array
+from ppl.errors import Error
+from ppl.interpreter.values import NULL, Column, Foreign, Missing, Value, entries, is_array
 from ppl.numeric.node import Symbolic, Unstageable
 
 _DECIMAL = r"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|Infinity)"
@@ -23,6 +24,11 @@ def truthy(value: Value) -> bool:
         return bool(value) and value == value
     if kind is dict or kind is list:
         return True
+    if kind is Column and not all(map(truthy, value)):
+        raise Error(
+            "this tests a whole column of data, which is neither true nor false",
+            help="test each row, as in `map(x => x > 0 ? a : b, data.x)`, or use `all` or `any`",
+        )
     _require_known(value)
     return value is not None and value is not NULL
 

@@ -7,7 +7,7 @@ from itertools import chain, islice
 from types import TracebackType
 
 from ppl import limits
-from ppl.errors import Error, Span
+from ppl.errors import Error, Span, own_fault
 from ppl.interpreter.closures import RECORD
 from ppl.syntax import core
 from ppl.syntax.core import Step
@@ -50,7 +50,9 @@ def _as_error(problem: BaseException, step: Step | None, is_direct: bool) -> Err
         return too_deep()
     if isinstance(problem, MemoryError):
         return Error("the program ran out of memory")
-    expression = step.expression if step and is_direct else None
+    if step is None:
+        return own_fault(problem)
+    expression = step.expression if is_direct else None
     if isinstance(expression, core.Call | core.Invoke) and "not callable" in str(problem):
         return not_a_function(expression.places[0])
     error = Error("this cannot be done with these values", label=str(problem))

@@ -21,6 +21,8 @@ class Undefined(Error):
         advice = did_you_mean(name, [*written, *session.names, *spellable])
         if name == "data":
             advice = "pass a file with `--data FILE`"
+        elif owner := next((n for n in ("Math", "_") if f"{n}.{name}" in all_names()), None):
+            advice = f"did you mean `{owner}.{name}`?"
         super().__init__(f"`{name}` is not defined", help=advice)
 
 

@@ -224,6 +224,7 @@ class Program(NamedTuple):
     is_model: bool
     statements: tuple[Statement, ...]
     globals: dict[str, Span]  # Each name that it uses and does not bind, with its first use.
+    warnings: list[str]
 
 
 def free_variables(block: Block) -> tuple[Variable, ...]:

@@ -66,6 +66,8 @@ class Expressions(Steps):
 
     def _binary(self, node: Node) -> Atom:
         operator, left, right = node.parts
+        if operator == "^" and _looks_like_a_power(node):
+            self.warnings.append(f"{node.span}: `^` is a bitwise exclusive or; a power is `**`")
         return self.operate(operator, node.span, self.value(left), self.value(right))
 
     def _logical(self, node: Node) -> Atom:
@@ -300,6 +302,17 @@ class Expressions(Steps):
             new = store(self.operate("-", span, old, Constant(-1.0 if operator == "++" else 1.0)))
             return old if gives_old else new
         return store(self.operate(operator, span, old, self.value(operand)))
+
+
+def _looks_like_a_power(xor: Node) -> bool:
+    """As in `x^2 + 1` or `3 * 10^-k`, where `^` binds more loosely than its writer thinks."""
+    _, before, after = xor.parts
+    while before.kind == "binary":
+        before = before.parts[2]
+    while after.kind == "binary":
+        after = after.parts[1]
+    base, exponent = (n.parts[0] if n.kind == "constant" else None for n in (before, after))
+    return base in (2, 10) or (type(exponent) is float and 0 < exponent < 10 and exponent != 1)
 
 
 def _is_new_array(node: Node) -> bool:

@@ -43,9 +43,10 @@ def read_program(
             statements[:0] = _redeclarations(statements, earlier)
         block, is_model = _with_result(statements, whole)
         names = Names(block)
-        body, tops = _write(block.parts, Statements(names.resizes_arrays))
+        writer = Statements(names.resizes_arrays)
+        body, tops = _write(block.parts, writer)
     main = core.Function("", (), None, (), None, body, whole)
-    return core.Program(main, is_model, tops, names.globals)
+    return core.Program(main, is_model, tops, names.globals, writer.warnings)
 
 
 def is_incomplete(text: str) -> bool:

@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 from typing import TextIO
 
-from ppl.errors import Error, Span
+from ppl.errors import Error, Span, own_fault
 from ppl.posterior.text import inert
 from ppl.terminal.colour import paint
 
@@ -35,10 +35,7 @@ def _as_error(problem: Exception) -> Error:
         return Error("the program ran out of memory")
     if isinstance(problem, RecursionError):
         return Error("the result is nested too deeply to show")
-    return Error(
-        f"ppl itself failed ({type(problem).__name__}: {problem})",
-        help="please report this, with the output of a run under PPL_DEBUG=1",
-    )
+    return own_fault(problem)
 
 
 def describe(error: Error, stream: TextIO) -> str:
