@@ -1,18 +1,15 @@
-"""Races `ppl` against NumPyro, nutpie and CmdStan, with 4 chains of 1,000 draws each.
-
-    python benchmarks/posteriors.py FOLDER_OF_POSTERIORDB_DATA PYTHON_WITH_PEERS --cmdstan FOLDER
+"""NumPyro, nutpie and CmdStan on the posteriors in models/, with 4 chains of 1,000 draws each.
 
 The score is the least bulk ESS over the parameters, by ArviZ from saved draws: for each second of
 the whole process on a model's first run, and for each second of warm-up and sampling alone. `ppl`
 gets the obvious program. The peers get the model and the metric that an expert would choose, and
-keep their caches. CmdStan's compiler must be on the path.
+keep their caches. Each posterior mean of `ppl` must be within 5 standard errors of NumPyro's.
 """
 
-import argparse
 import json
 import os
+import re
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
@@ -25,9 +22,9 @@ from typing import NamedTuple
 import arviz
 import numpy as np
 import pandas
+from measure import PPL, Run, cost, heading, measure, row, verdict
 
 FOLDER = Path(__file__).with_name("models")
-PPL = Path(sys.executable).with_name("ppl")
 CHAINS, DRAWS = 4, 1000
 
 # Times the stages of an ordinary run that the peers call warm-up and sampling.
@@ -54,9 +51,13 @@ main()
 
 
 class Result(NamedTuple):
-    ess: float
-    whole: float
+    draws: dict  # For each scalar, an array whose axes are the chain and the draw.
+    whole: Run
     sampling: float
+
+    @property
+    def ess(self):
+        return min(arviz.ess(each, method="bulk") for each in self.draws.values())
 
 
 def crossed_data(random):
@@ -89,100 +90,92 @@ MODELS = {
 }
 
 
-def timed(command, **options):
-    """The seconds that a command takes, and its output."""
-    start = time.perf_counter()
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
-    if done.returncode:
-        raise RuntimeError(f"{command[0]} failed:\n{done.stderr[-2000:]}")
-    return time.perf_counter() - start, done.stdout
+def scalars(arrays):
+    """Named as `ppl` names them."""
+    return {
+        name + "".join(f"[{i}]" for i in index): array[:, :, *index]
+        for name, array in arrays.items()
+        for index in np.ndindex(array.shape[2:])
+    }
 
 
-def least_ess(arrays):
-    """Of arrays whose first axes are the chain and the draw."""
-    found = arviz.ess(arviz.convert_to_dataset(arrays), method="bulk")
-    return min(float(each.min()) for each in found.values())
+def by_chain(table):
+    return {name: table[name].to_numpy().reshape(CHAINS, DRAWS) for name in table}
+
+
+def agree(ours, theirs):
+    def gap(a, b):
+        return abs(a.mean() - b.mean()) / np.hypot(arviz.mcse(a), arviz.mcse(b)).item()
+
+    return max(gap(ours[name], theirs[name]) for name in ours.keys() & theirs.keys()) <= 5
 
 
 def with_ppl(model, data, metric, seed, scratch):
     # The samplers are compiled once after installing, but this model has never been seen.
-    environment = {**os.environ, "XDG_CACHE_HOME": str(scratch / "cache")}
-    other = "let x = gaussian(0, 1); factor(x); return x;"
-    timed([PPL, "run", "-", "--method=nuts"], input=other, env=environment)
+    other, cache = "let x = gaussian(0, 1); factor(x); return x;", scratch / "cache"
+    measure([PPL, "run", "-", "--method=nuts"], text=other, cache=cache)
     options = ["run", FOLDER / f"{model}.ppl", "--data", data, "--method=mcmc", "--seed", seed]
     options += ["--samples", CHAINS * DRAWS]
-    whole, _ = timed([PPL, *options, "--out", scratch / "ppl.csv"], env=environment)
-    _, output = timed([sys.executable, "-c", STOPWATCH, *options], env=environment)
+    whole = measure([PPL, *options, "--out", scratch / "ppl.csv"], cache=cache)
+    output = measure([sys.executable, "-c", STOPWATCH, *options], cache=cache).output
     sampling = sum(float(line[8:]) for line in output.splitlines() if line.startswith("seconds "))
-    draws = pandas.read_csv(scratch / "ppl.csv").drop(columns=["chain", "draw"])
-    return Result(least_ess(draws.to_numpy().reshape(CHAINS, DRAWS, -1)), whole, sampling)
+    table = pandas.read_csv(scratch / "ppl.csv").drop(columns=["chain", "draw"])
+    return Result(by_chain(table), whole, sampling)
 
 
 def with_python(python, peer, model, data, metric, seed, scratch):
     saved = scratch / f"{peer}.npz"
-    whole, output = timed([python, FOLDER / f"with_{peer}.py", model, data, metric, seed, saved])
-    return Result(least_ess(dict(np.load(saved))), whole, float(output.split()[-1]))
+    whole = measure([python, FOLDER / f"with_{peer}.py", model, data, metric, seed, saved])
+    return Result(scalars(np.load(saved)), whole, float(whole.output.split()[-1]))
 
 
 def with_cmdstan(home, model, data, metric, seed, scratch):
     shutil.copy(FOLDER / f"{model}.stan", scratch)
-    compiling, _ = timed(["make", "-C", home, "STANCFLAGS=--O1", scratch / model])
+    compiling = measure(["make", "-C", home, "STANCFLAGS=--O1", scratch / model])
     files = [scratch / f"stan{chain}.csv" for chain in range(CHAINS)]
 
     def sample(chain):
         method = f"sample algorithm=hmc metric={'dense_e' if metric == 'dense' else 'diag_e'}"
         rest = ["data", f"file={data}", "output", f"file={files[chain]}", "random", f"seed={seed}"]
-        timed([scratch / model, f"id={chain + 1}", *method.split(), *rest])
+        return measure([scratch / model, f"id={chain + 1}", *method.split(), *rest])
 
     start = time.perf_counter()
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        list(pool.map(sample, range(CHAINS)))
+        runs = [compiling, *pool.map(sample, range(CHAINS))]
     sampling = time.perf_counter() - start
-    tables = [pandas.read_csv(file, comment="#").filter(regex="[^_]$") for file in files]
-    return Result(least_ess(np.stack(tables)), compiling + sampling, sampling)
+    table = pandas.concat(pandas.read_csv(file, comment="#") for file in files)
+    whole = Run(compiling.seconds + sampling, max(each.megabytes for each in runs), "")
+    return Result(by_chain(table.filter(regex="[^_]$")), whole, sampling)
 
 
 def data_file(source, folder, scratch):
     if isinstance(source, str):
-        return folder.resolve() / f"{source}.json"
+        return folder / f"{source}.json"
     path = scratch / "data.json"
     path.write_text(json.dumps(source(np.random.default_rng(0)), default=np.ndarray.tolist))
     return path
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", type=Path)
-    parser.add_argument("python", help="one with numpyro, pymc and nutpie")
-    parser.add_argument("--cmdstan", type=Path, help="CmdStan's folder; without it, it is left out")
-    parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
-    parser.add_argument("--seed", type=int, default=1)
-    arguments = parser.parse_args()
+def run(options):
     tools = {"ppl": with_ppl}
-    tools |= {peer: partial(with_python, arguments.python, peer) for peer in ("numpyro", "nutpie")}
-    if arguments.cmdstan:
-        tools["cmdstan"] = partial(with_cmdstan, arguments.cmdstan)
-
-    print("| model | tool | least ESS | whole, s | sampling, s | lead, whole | lead, sampling |")
-    print("| --- | --- | ---: | ---: | ---: | ---: | ---: |")
-    leads = []
-    for model in arguments.models:
+    tools |= {peer: partial(with_python, options.python, peer) for peer in ("numpyro", "nutpie")}
+    if options.cmdstan:
+        tools["cmdstan"] = partial(with_cmdstan, options.cmdstan)
+    heading("model", "tool", "least ESS", "whole", "sampling", "lead, whole", "lead, sampling")
+    leads, verdicts = [], []
+    for model in filter(re.compile(options.only).search, MODELS):
         source, metric = MODELS[model]
         with tempfile.TemporaryDirectory() as name:
             scratch = Path(name)
-            data = data_file(source, arguments.data, scratch)
-            results = [run(model, data, metric, arguments.seed, scratch) for run in tools.values()]
-        rates = np.array([[x.ess / x.whole, x.ess / x.sampling] for x in results])
+            data = data_file(source, options.data, scratch)
+            results = [tool(model, data, metric, options.seed, scratch) for tool in tools.values()]
+        verdicts.append(agree(results[0].draws, results[1].draws))
+        rates = np.array([x.ess / np.array([x.whole.seconds, x.sampling]) for x in results])
         for tool, x, lead in zip(tools, results, rates[0] / rates, strict=True):
-            times = f"{x.whole:.2f} | {x.sampling:.3f} | {lead[0]:.1f} | {lead[1]:.1f}"
-            print(f"| {model} | {tool} | {x.ess:.0f} | {times} |", flush=True)
+            last = [verdict(verdicts[-1]), ""] if tool == "ppl" else [f"{r:.1f}x" for r in lead]
+            row(model, tool, f"{x.ess:.0f}", cost(x.whole), f"{x.sampling:.3f} s", *last)
         leads.append(rates[0] / rates[1:].max(axis=0))
-    for title, column in zip(("whole process", "sampling"), np.transpose(leads), strict=True):
-        mean = geometric_mean(column)
-        print(
-            f"\nOver the best peer, {title}: geometric mean {mean:.1f}x, least {min(column):.1f}x"
-        )
-
-
-if __name__ == "__main__":
-    main()
+    for title, column in zip(("whole process", "sampling"), np.transpose(leads), strict=False):
+        mean, least = geometric_mean(column), min(column)
+        print(f"\nOver the best peer, {title}: geometric mean {mean:.1f}x, least {least:.1f}x")
+    return all(verdicts)
