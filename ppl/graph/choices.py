@@ -60,8 +60,9 @@ def draw(path: Path, distribution: Value, options: Value) -> Value:
         if len({each.length for each in alternatives}) > 1:
             raise Unstageable("the number of choices here is random")
         columns = zip(*[each.elements for each in alternatives], strict=True)
+        shared = {"block": options["block"]} if "block" in (options or ()) else None
         return [
-            draw(path, column[0] if index is None else path.workspace.choose(index, column), None)
+            draw(path, column[0] if index is None else path.workspace.choose(index, column), shared)
             for column in columns
         ]
     if all(map(_is_finite, distinct(alternatives)[1])):

@@ -28,9 +28,9 @@ from ppl.interpreter.values import (
     own_keys,
 )
 from ppl.numeric import ops
-from ppl.numeric.node import Node
+from ppl.numeric.node import Node, Symbolic
 
-SAMPLE_OPTIONS = ("guide", "driftKernel", "noAutoGuide", "reparam")
+SAMPLE_OPTIONS = ("guide", "driftKernel", "block", "noAutoGuide", "reparam")
 
 _FAIR_COIN = Bernoulli(0.5)
 _UNIT_UNIFORM = Uniform(0.0, 1.0)
@@ -39,7 +39,7 @@ _coin = Bernoulli.constructor()
 
 @builtin("sample", effectful=True, staging="numeric")
 def sample(execution: Execution, address: int, dist: Value, options: Value = None) -> Value:
-    """A random choice from `dist`. The options are `guide` and `driftKernel`."""
+    """A random choice from `dist`. The options are `guide`, `driftKernel` and `block`."""
     if not isinstance(dist, Distribution):
         raise _not_a_distribution("sample", dist)
     if options is not None:
@@ -296,6 +296,9 @@ def _check_options(options: Value, argument: int) -> None:
         if key not in SAMPLE_OPTIONS:
             advice = did_you_mean(key, SAMPLE_OPTIONS)
             raise Error(f"`sample` has no option `{key}`", help=advice, argument=argument)
+    if (name := options.get("block")) is not None and not isinstance(name, str | Symbolic):
+        label = f"its `block` is {show(name)}"
+        raise Error("the name of a block must be a string", label=label, argument=argument)
 
 
 def _count_missing(execution: Execution, values: Any) -> None:

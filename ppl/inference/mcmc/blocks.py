@@ -8,7 +8,10 @@ from math import prod
 
 import numpy as np
 
+from ppl.graph.evaluate import Array
 from ppl.inference.mcmc.factors import Factor, Factors
+from ppl.inference.mcmc.named import named_blocks
+from ppl.inference.mcmc.target import Target
 from ppl.native.compile import Compiled
 from ppl.native.kernels.record import Integers, scratch
 from ppl.native.kernels.sweep import COUNT, GIBBS, Sweep
@@ -19,14 +22,22 @@ _TIGHT = 5.0  # The interaction in a table, in log units, past which single upda
 
 
 class Layout:
-    """The updates of the coordinates in `swept`. Those below `reals` use `real_move`."""
+    """The updates of the coordinates in `swept`. The continuous ones use `real_move`.
 
-    def __init__(
-        self, factors: Factors, sizes: Sequence[int], swept: range, reals: int, real_move: int
-    ) -> None:
+    A named block of continuous coordinates has an update for each axis. Those come first.
+    """
+
+    def __init__(self, factors: Factors, target: Target, swept: range, real_move: int) -> None:
         self.factors = factors
+        sizes, reals = [coordinate.size for coordinate in target.coordinates], target.reals
+        named = named_blocks(target, swept)
+        self.spaces = [block for block in named if block[0] < reals]
+        listed = [block for block in named if block[0] >= reals]
         finite = {k for k in swept if 0 < sizes[k] <= _MOST_SETTINGS}
-        blocks = _tied_blocks(factors.list, sizes, finite)
+        found = _tied_blocks(factors.list, sizes, finite)
+        finite.update(chain.from_iterable(listed))
+        blocks = [space for space in self.spaces for _ in space] + listed
+        blocks += [block for block in found if not any(map(set(block).issubset, listed))]
         tied = set(chain.from_iterable(blocks))
         self.blocks = blocks + [[k] for k in swept if k not in tied]
         moves = [
@@ -66,10 +77,13 @@ class Layout:
         factors, shared = self.factors.list, self._shared
         codes = [f.code if isinstance(f.code, Compiled) else None for f in factors]
         memory = {code: code.workspace() for code in dict.fromkeys(codes) if code}
+        members = len(shared["members"])
         addresses = {code: workspace.ctypes.data for code, workspace in memory.items()}
         sweep = Sweep(
             blocks=len(self.blocks),
             widths=np.ones(len(self.blocks)),
+            directions=np.ones(members),
+            origin=scratch(members),
             factors=len(factors),
             workspaces=[addresses[code] if code else 0 for code in codes],
             floor=-np.inf,
@@ -78,7 +92,15 @@ class Layout:
             inputs=scratch(max((len(f.arguments) for f in factors), default=0)),
             **shared,
         )
+        self.point_along(sweep, [np.eye(len(space)) for space in self.spaces])
         return sweep, memory
+
+    def point_along(self, sweep: Sweep, axes: Sequence[Array]) -> None:
+        """Give each of the `spaces` its axes, as the rows of a matrix."""
+        directions = np.concatenate([np.zeros(0), *map(np.ravel, axes)])
+        sweep.directions[: len(directions)] = directions
+        sweep.widths[: sum(map(len, axes))] = 1.0
+        sweep.tuned = 0
 
 
 def _tied_blocks(factors: list[Factor], sizes: Sequence[int], finite: set[int]) -> list[list[int]]:

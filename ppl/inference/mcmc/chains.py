@@ -81,9 +81,7 @@ class Sampler:
         key = plan.swept, plan.real_move
         if key not in self._layouts:
             swept = range(plan.swept, self.size)
-            self._layouts[key] = Layout(
-                self.factors, self.sizes.tolist(), swept, self.target.reals, plan.real_move
-            )
+            self._layouts[key] = Layout(self.factors, self.target, swept, plan.real_move)
         return self._layouts[key]
 
     def seed(self) -> int:
@@ -198,6 +196,11 @@ class Runner:
         self._output.draws = 0
         self._advance(self.chain, self.nuts, self.sweep, self.modes, self._output)
         return self.chain.log_density
+
+    def log_densities_at(self, points: Array) -> Array:
+        found, gradients = np.empty(len(points)), np.empty((len(points), self.nuts.size))
+        self.advance(points, found, gradients, lag=-1, restarts=True)
+        return found
 
     def set_metric(self, metric: Metric) -> None:
         """The step size is then found anew. One that is too long costs little."""

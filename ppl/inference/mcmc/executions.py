@@ -31,14 +31,14 @@ def draws_at(sampler: Sampler, points: Array, picks: Any = slice(None), **detail
     wanted = variables_in(needed) + (summed if scored else [])
     checked = variables_in(x for c in target.unseen for x in (c.failed, *nodes_in(c.cause)))
     if set(summed).intersection(checked).issubset(wanted):
-        inputs, known = _execute(sampler, points, picks, wanted + checked)
+        inputs, known = execute(sampler, points, picks, wanted + checked)
         faults.raise_in_draws(sampler, known, count)
     else:
         some = points[:: 1 + len(points) // _CHECKED_DRAWS]
         faults.raise_in_draws(
-            sampler, _execute(sampler, some, slice(None), wanted + checked)[1], len(some)
+            sampler, execute(sampler, some, slice(None), wanted + checked)[1], len(some)
         )
-        inputs, known = _execute(sampler, points, picks, wanted)
+        inputs, known = execute(sampler, points, picks, wanted)
 
     def scores() -> Any:
         sampled = [x for choice in target.choices for x in choice.variables if x not in known]
@@ -55,9 +55,7 @@ def log_joint(model: Model, known: Batch, count: int) -> Array:
     return compute([ops.add_all(terms)], known, count)[0]
 
 
-def _execute(
-    sampler: Sampler, points: Array, picks: Any, wanted: list[Node]
-) -> tuple[Batch, Batch]:
+def execute(sampler: Sampler, points: Array, picks: Any, wanted: list[Node]) -> tuple[Batch, Batch]:
     """The inputs at each point; and for each pick, the `wanted` variables and the later ones."""
     target, count = sampler.target, len(points)
     random = sampler.random(len(points[picks, :0]))

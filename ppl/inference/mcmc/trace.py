@@ -34,7 +34,7 @@ class Drift(NamedTuple):
 class Choice:
     """A choice among listed values is recorded as a choice of position.
 
-    `extra` is its Drift or, for a seed, a list of the result that it gave.
+    `extra` is its Drift, the name of its block or, for a seed, a list of the result that it gave.
     In the tree of executions, `siblings` has the choices made at this point, by value, and
     `next` is the first made at the next point, or the finished trace.
     """
@@ -102,8 +102,9 @@ class TooLong(Exception):
 class Tracer(Handler):
     """Runs the model from given first choices, then keeps an old trace's values where it can.
 
-    A value is kept if its address is in both traces, under the same family, and its place is
-    `loose` in neither. That test reads the same from either trace, so the move can be reversed.
+    A value is kept if its address is in both traces, under the same family, and in neither is its
+    place `loose` or its block that which is being redrawn. That test reads the same from either
+    trace, so the move can be reversed.
     `log_ratio` adds up how the scores of the kept values changed.
     """
 
@@ -112,6 +113,7 @@ class Tracer(Handler):
         self.last_factor = inf  # Where executions stop.
         self.most_choices = maxsize
         self.is_starting = False  # Whether any value will do for an improper prior.
+        self.block: str | None = None
         self.prepare([], EMPTY, NOTHING)
 
     def prepare(self, given: list[Choice], old: Trace, loose: range) -> None:
@@ -139,7 +141,7 @@ class Tracer(Handler):
     def sample(self, address: int, distribution: Value, options: Value) -> Value:
         if options:
             kernel = options.get("driftKernel")
-            extra = None if kernel is None else Drift(kernel, self.store.copy())
+            extra = options.get("block") if kernel is None else Drift(kernel, self.store.copy())
             return _own(distribution, self.choose(address, distribution, options, extra))
         if distribution.is_scalar:
             return self.choose(address, distribution, None, None)
@@ -165,6 +167,7 @@ class Tracer(Handler):
             old is None
             or type(old.distribution) is not type(distribution)
             or (self.loose and (place in self.loose or earlier in self.loose) and _can_draw(old))
+            or (self.block and self.block in (extra, old.extra) and _can_draw(old))
         ):
             value = self.draw(distribution, options)
             score = distribution.log_density(value)

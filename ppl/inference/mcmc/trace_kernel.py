@@ -1,7 +1,7 @@
 """Metropolis-Hastings over traces (Wingate, Stuhlmüller and Goodman, 2011).
 
 A step proposes a new value for one choice and keeps the later ones. Now and then it also redraws
-a run of them, so that a hard constraint cannot freeze the chain.
+a run of them, or those in its named block, so that a hard constraint cannot freeze the chain.
 """
 
 from __future__ import annotations
@@ -72,6 +72,7 @@ class Kernel:
         self.wide_share = 0.1
         self.reach, self.jumps = FIRST_REACH, 1  # The mean change in length, of those accepted.
         self.walk: Walk | None = None  # The walk that the last proposal took.
+        self.block: str | None = None  # The block that it redrew.
         self.accepted = 0
 
     def step(self, trace: Trace) -> Trace:
@@ -98,6 +99,8 @@ class Kernel:
         old = self.old = choices[site]
         family = old.distribution
         self.loose = loose = self.loosen(site) if uniform() < self.wide_share else NOTHING
+        named = old.extra if type(old.extra) is str else None
+        self.block = block = named if named and uniform() < 0.5 else None
         self.walk = None
         drift = old.extra if type(old.extra) is Drift else None
         if drift:
@@ -114,22 +117,22 @@ class Kernel:
                 self.learn(False)
             return trace, -inf
         stays = family.is_scalar and value == old.value
-        if stays and not loose:
+        if stays and not (loose or block):
             return trace, 0.0
         choice = old.siblings and old.siblings.get(value)
         if not choice:
-            choice = Choice(old.address, family, value, family.score(value), drift)
+            choice = Choice(old.address, family, value, family.score(value), drift or named)
         # Executions far longer than this one cost the most and are seldom accepted. A bound on
         # the change in length reads the same from both ends, so it biases nothing.
         tracer, count = self.tracer, len(choices)
         reach = maxsize if self.is_tuning else int(self.reach / (1 - uniform()))
-        tracer.most_choices = count + reach
+        tracer.most_choices, tracer.block = count + reach, block
         try:
             new = self.vary(tracer, trace, site, choice, loose)
         except TooLong:
             return trace, -inf
         finally:
-            tracer.most_choices = maxsize
+            tracer.most_choices, tracer.block = maxsize, None
         if len(new.choices) < count - reach:
             return trace, -inf
         if stays and _is_same(new, trace):
@@ -194,6 +197,8 @@ class Kernel:
         return proposal
 
     def learn(self, accepted: bool) -> None:
+        if self.block:
+            return
         (self.wide if self.loose else self.narrow).add(accepted)
         wide, narrow = self.wide.value, self.narrow.value
         self.wide_share = min(max(wide / (wide + 8 * narrow), 0.03), 0.6)

@@ -12,7 +12,7 @@ import numpy as np
 from ppl.native.kernels.chain import Chain, accepts, note, uniform
 from ppl.native.kernels.record import Floats, Integers, Record, call
 
-# How a block moves: finite coordinates jointly, or one real or whole number.
+# How a block moves: finite coordinates jointly, reals along a line, or one whole number.
 GIBBS, SLICE, WALK, COUNT = range(4)
 
 _TARGET = 0.33  # The best acceptance rate for steps that avoid being tiny.
@@ -25,6 +25,7 @@ class Sweep(Record):
     moves: Integers
     members: Integers  # The coordinates of each block.
     member_starts: Integers
+    directions: Floats  # For each member, how far it goes in a step of one along its block's line.
     touched: Integers  # The factors that depend on each block.
     touched_starts: Integers
     widths: Floats  # Of each block's steps.
@@ -44,6 +45,7 @@ class Sweep(Record):
     values: Floats  # Of each factor at the chain's state.
     proposed: Floats
     inputs: Floats
+    origin: Floats  # Of each member, as its block's update began.
 
 
 def refresh(chain: Chain, sweep: Sweep) -> float:
@@ -105,22 +107,22 @@ def _assign(chain: Chain, sweep: Sweep, block: int, setting: int) -> None:
 def _walk(chain: Chain, sweep: Sweep, block: int) -> bool:
     """Metropolis, with steps as in Yang and Rodríguez (2013), "Searching for efficient..."."""
     member = sweep.members[sweep.member_starts[block]]
-    old, size = chain.state[member], chain.sizes[member]
+    size = chain.sizes[member]
+    _set_origin(chain, sweep, block)
     draw = 2 * uniform(chain) - 1
     usual = abs(draw) > _SURPRISES
     step = sweep.widths[block] * (0.4 + abs(draw) if usual else exp(10 * uniform(chain) - 5))
     if sweep.moves[block] == COUNT:
         # Steps of one are always on offer, so that every whole number can be reached.
         step = float(ceil(min(step, 1e15) * uniform(chain)))
-    new = old + step if draw > 0 else old - step
+    _move(chain, sweep, block, step if draw > 0 else -step)
     accepted = False
-    if size == 0 or 0 <= new < size:
-        chain.state[member] = new
+    if size == 0 or 0 <= chain.state[member] < size:
         accepted = accepts(chain, _propose(chain, sweep, block) - _current(sweep, block))
     if accepted:
         _keep(sweep, block)
     else:
-        chain.state[member] = old
+        _move(chain, sweep, block, 0.0)
     if chain.tuning and usual:
         sweep.widths[block] *= exp((accepted - _TARGET) * 4 / (3 + sweep.tuned) ** 0.6)
     return accepted
@@ -128,22 +130,23 @@ def _walk(chain: Chain, sweep: Sweep, block: int) -> bool:
 
 def _slice(chain: Chain, sweep: Sweep, block: int) -> bool:
     """Neal (2003), "Slice sampling": step out, then shrink."""
-    state, member = chain.state, sweep.members[sweep.member_starts[block]]
-    old, width = state[member], sweep.widths[block]
+    _set_origin(chain, sweep, block)
+    width = sweep.widths[block]
     level = _current(sweep, block) + log(uniform(chain))
-    low = old - width * uniform(chain)
+    low = -width * uniform(chain)
     downward = int(_SLICE_STEPS * uniform(chain))
     high = _step_out(chain, sweep, block, low + width, width, _SLICE_STEPS - 1 - downward, level)
     low = _step_out(chain, sweep, block, low, -width, downward, level)
     for _ in range(200):
-        state[member] = new = low + (high - low) * uniform(chain)
+        step = low + (high - low) * uniform(chain)
+        _move(chain, sweep, block, step)
         if level < _propose(chain, sweep, block) < np.inf:
             _keep(sweep, block)
             if chain.tuning:
-                sweep.widths[block] += (4 * abs(new - old) - width) / (1 + sweep.tuned) ** 0.6
+                sweep.widths[block] += (4 * abs(step) - width) / (1 + sweep.tuned) ** 0.6
             return True
-        low, high = (new, high) if new < old else (low, new)
-    state[member] = old
+        low, high = (step, high) if step < 0 else (low, step)
+    _move(chain, sweep, block, 0.0)
     return False
 
 
@@ -151,11 +154,22 @@ def _step_out(
     chain: Chain, sweep: Sweep, block: int, edge: float, step: float, steps: int, level: float
 ) -> float:
     for _ in range(steps):
-        chain.state[sweep.members[sweep.member_starts[block]]] = edge
+        _move(chain, sweep, block, edge)
         if not _propose(chain, sweep, block) > level:
             break
         edge += step
     return edge
+
+
+def _set_origin(chain: Chain, sweep: Sweep, block: int) -> None:
+    for k in range(sweep.member_starts[block], sweep.member_starts[block + 1]):
+        sweep.origin[k] = chain.state[sweep.members[k]]
+
+
+def _move(chain: Chain, sweep: Sweep, block: int, step: float) -> None:
+    """To that distance from the origin, along the block's line."""
+    for k in range(sweep.member_starts[block], sweep.member_starts[block + 1]):
+        chain.state[sweep.members[k]] = sweep.origin[k] + step * sweep.directions[k]
 
 
 def _propose(chain: Chain, sweep: Sweep, block: int) -> float:
