@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from array import array
 from collections.abc import Callable
 from math import inf
 from sys import maxsize
@@ -73,8 +74,22 @@ class Trace:
         self.places = {choice.address: place for place, choice in enumerate(self.choices)}
         return self.places
 
+    def addresses(self) -> tuple[int, ...]:
+        return tuple([choice.address for choice in self.choices])
+
     def log_prior(self) -> float:
         return sum([choice.score for choice in self.choices], 0.0)
+
+
+class Stretch(NamedTuple):
+    """Consecutive draws of one chain, with each run of equal ones held once."""
+
+    values: list[Value]
+    repeats: array[int]
+    scores: array[float]
+    log_weights: array[float]
+    accepted: int
+    work: int
 
 
 class _Seed(Distribution):
@@ -142,7 +157,7 @@ class Tracer(Handler):
         if options:
             kernel = options.get("driftKernel")
             extra = options.get("block") if kernel is None else Drift(kernel, self.store.copy())
-            return _own(distribution, self.choose(address, distribution, options, extra))
+            return own(distribution, self.choose(address, distribution, options, extra))
         if distribution.is_scalar:
             return self.choose(address, distribution, None, None)
         if isinstance(distribution, Listed):
@@ -151,7 +166,7 @@ class Tracer(Handler):
             elements = enumerate(distribution.elements)
             return [Tracer.sample(self, hash((address, i)), each, None) for i, each in elements]
         self.work += distribution.support.count - 1  # Scoring a vector costs by its length.
-        return _own(distribution, self.choose(address, distribution, None, None))
+        return own(distribution, self.choose(address, distribution, None, None))
 
     def choose(self, address: int, distribution: Value, options: Value, extra: Any) -> Value:
         place = self.place
@@ -212,7 +227,7 @@ def _can_draw(choice: Choice) -> bool:
     return choice.distribution.is_proper
 
 
-def _own(distribution: Distribution, value: Value) -> Value:
+def own(distribution: Distribution, value: Value) -> Value:
     """The recorded value as this execution must see it, where `==` is identity."""
     if type(value) in PLAIN:
         return value
