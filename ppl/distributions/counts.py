@@ -7,10 +7,9 @@ from ppl.distributions.parameters import NonNegative, Number, Positive, Probabil
 from ppl.distributions.positive import Beta
 from ppl.distributions.scalar import Counting
 from ppl.distributions.special import (
+    beta_tails,
+    gamma_tails,
     log_choose,
-    log_complement,
-    log_gamma_above,
-    log_gamma_below,
     log_rising,
 )
 from ppl.numeric import ops
@@ -33,10 +32,10 @@ class Binomial(Counting):
         return log_choose(self.n, x) + (ops.xlogy(x, self.p) + ops.xlog1py(self.n - x, -self.p))
 
     def log_below(self, x: Any) -> Any:
-        return ops.log(ops.betainc(self.n - x, x + 1.0, 1.0 - self.p))
+        return beta_tails(self.n - x, x + 1.0, 1.0 - self.p, self.p).below
 
     def log_above(self, x: Any) -> Any:
-        return ops.log(ops.betainc(x + 1.0, self.n - x, self.p))
+        return beta_tails(self.n - x, x + 1.0, 1.0 - self.p, self.p).above
 
 
 class BetaBinomial(Counting):
@@ -71,10 +70,10 @@ class Poisson(Counting):
         return ops.xlogy(x, self.mu) - self.mu - ops.lgamma(x + 1.0)
 
     def log_below(self, x: Any) -> Any:
-        return log_gamma_above(x + 1.0, self.mu)
+        return gamma_tails(x + 1.0, self.mu).above
 
     def log_above(self, x: Any) -> Any:
-        return log_gamma_below(x + 1.0, self.mu)
+        return gamma_tails(x + 1.0, self.mu).below
 
 
 class Geometric(Counting):
@@ -90,7 +89,7 @@ class Geometric(Counting):
         return ops.log(self.p) + ops.xlog1py(x, -self.p)
 
     def log_below(self, x: Any) -> Any:
-        return log_complement(self.log_above(x))
+        return ops.log_complement(self.log_above(x))
 
     def log_above(self, x: Any) -> Any:
         return ops.xlog1py(x + 1.0, -self.p)
@@ -112,9 +111,7 @@ class NegativeBinomial(Counting):
         return ways + ops.xlogy(x, mean) - (x + size) * ops.log1p(mean / size)
 
     def log_below(self, x: Any) -> Any:
-        mean, size = self.mean_, self.dispersion
-        return ops.log(ops.betainc(size, x + 1.0, size / (mean + size)))
+        return beta_tails(self.dispersion, x + 1.0, self.dispersion, self.mean_).below
 
     def log_above(self, x: Any) -> Any:
-        mean, size = self.mean_, self.dispersion
-        return ops.log(ops.betainc(x + 1.0, size, mean / (mean + size)))
+        return beta_tails(self.dispersion, x + 1.0, self.dispersion, self.mean_).above

@@ -11,11 +11,10 @@ from ppl.distributions.parameters import Positive, Real
 from ppl.distributions.real import Gaussian
 from ppl.distributions.scalar import Continuous
 from ppl.distributions.special import (
+    beta_tails,
     draw_log_gamma,
+    gamma_tails,
     log_beta,
-    log_complement,
-    log_gamma_above,
-    log_gamma_below,
 )
 from ppl.numeric import ops
 
@@ -37,7 +36,7 @@ class Exponential(Continuous):
         return ops.log(self.a) - self.a * x
 
     def log_below(self, x: Any) -> Any:
-        return log_complement(self.log_above(x))
+        return ops.log_complement(self.log_above(x))
 
     def log_above(self, x: Any) -> Any:
         return -self.a * x
@@ -59,10 +58,10 @@ class Gamma(Continuous):
         return ops.xlogy(self.shape - 1.0, x) - x / self.scale - constant
 
     def log_below(self, x: Any) -> Any:
-        return log_gamma_below(self.shape, x / self.scale)
+        return gamma_tails(self.shape, x / self.scale).below
 
     def log_above(self, x: Any) -> Any:
-        return log_gamma_above(self.shape, x / self.scale)
+        return gamma_tails(self.shape, x / self.scale).above
 
 
 class InverseGamma(Continuous):
@@ -81,10 +80,10 @@ class InverseGamma(Continuous):
         return ops.where(x > 0.0, score, -inf)
 
     def log_below(self, x: Any) -> Any:
-        return log_gamma_above(self.shape, ops.divide(self.scale, x))
+        return gamma_tails(self.shape, ops.divide(self.scale, x)).above
 
     def log_above(self, x: Any) -> Any:
-        return log_gamma_below(self.shape, ops.divide(self.scale, x))
+        return gamma_tails(self.shape, ops.divide(self.scale, x)).below
 
 
 class Weibull(Continuous):
@@ -103,7 +102,7 @@ class Weibull(Continuous):
         return log_hazard + self.log_above(x)
 
     def log_below(self, x: Any) -> Any:
-        return log_complement(self.log_above(x))
+        return ops.log_complement(self.log_above(x))
 
     def log_above(self, x: Any) -> Any:
         return -ops.power(x / self.scale, self.shape)
@@ -165,10 +164,10 @@ class Beta(Continuous):
         return ops.xlogy(a - 1.0, x) + ops.xlog1py(b - 1.0, -x) - log_beta(a, b)
 
     def log_below(self, x: Any) -> Any:
-        return ops.log(ops.betainc(self.a, self.b, x))
+        return beta_tails(self.a, self.b, x, 1.0 - x).below
 
     def log_above(self, x: Any) -> Any:
-        return ops.log(ops.betainc(self.b, self.a, 1.0 - x))
+        return beta_tails(self.a, self.b, x, 1.0 - x).above
 
 
 class WarpedGaussian(Continuous):
@@ -218,7 +217,7 @@ class IspNormal(WarpedGaussian):
         return ops.softplus(y)
 
     def unwarp(self, x: Any) -> tuple[Any, Any]:
-        log_slope = log_complement(-x)
+        log_slope = ops.log_complement(-x)
         return x + log_slope, log_slope
 
 

@@ -8,7 +8,7 @@ from ppl.distributions.domains import REAL, Interval
 from ppl.distributions.family import Condition
 from ppl.distributions.parameters import Positive, Real
 from ppl.distributions.scalar import Continuous
-from ppl.distributions.special import log_rising
+from ppl.distributions.special import beta_tails, log_rising
 from ppl.errors import Error
 from ppl.numeric import ops
 
@@ -170,10 +170,6 @@ class StudentT(Symmetric):
 
     def log_standard_below(self, z: Any) -> Any:
         if type(z) is float and z == 0.0:
-            return -log(2.0)  # So a half-t needs no special function, and has a gradient in `df`.
-        df, square = self.df, z * z
-        # Near the centre `df / (df + square)` rounds to 1, and its complement does not.
-        near = 0.5 - 0.5 * ops.betainc(0.5, 0.5 * df, square / (df + square))
-        far = 0.5 * ops.betainc(0.5 * df, 0.5, df / (df + square))
-        tail = ops.where(square < 1.0, near, far)
-        return ops.where(z < 0.0, ops.log(tail), ops.log1p(-tail))
+            return -log(2.0)  # So a half-t needs no special function.
+        tail = beta_tails(0.5 * self.df, 0.5, self.df, z * z).below - log(2.0)
+        return ops.where(z < 0.0, tail, ops.log_complement(tail))

@@ -9,13 +9,12 @@ from typing import Any
 from ppl.distributions.base import MOST_OUTCOMES, Outcome, refuse_observation, total
 from ppl.distributions.domains import is_infinite
 from ppl.distributions.family import Family
-from ppl.distributions.special import log_complement
 from ppl.distributions.tensor import Tensor, is_number
 from ppl.interpreter.values import Missing, Value, is_array
 from ppl.numeric import ops
 from ppl.numeric.node import Node, Symbolic, Unstageable
 
-# A tail of fewer values is added up, which needs no special function and so has every gradient.
+# A tail of fewer values is added up, which is quicker than a special function.
 _SUMMED_TAIL = 32.0
 
 
@@ -116,7 +115,7 @@ class Counting(Scalar):
 
     def log_survival(self, x: Any) -> Any:
         if type(x) is float and 0.0 <= x < 1.0:
-            return log_complement(self.score(0.0))
+            return ops.log_complement(self.score(0.0))
         return super().log_survival(x)
 
     def log_below(self, x: Any) -> Any:

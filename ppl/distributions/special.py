@@ -2,17 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from ppl.numeric import ops
 
-# The terms of a continued fraction or series that reach rounding error in a far tail.
-_TERMS = 40
-
-
-def log_complement(score: Any) -> Any:
-    """`log(1 - exp(score))`, accurate at both ends."""
-    return ops.where(score < -1.0, ops.log1p(-ops.exp(score)), ops.log(-ops.expm1(score)))
+_HUGE = 2.0**120  # As good as infinite, beside any shape.
+_EDGE = 0.9  # How far past a shape the two tails meet. At 1 the fraction would divide by zero.
 
 
 def log_rising(a: Any, k: Any) -> Any:
@@ -32,29 +27,36 @@ def log_choose(n: Any, k: Any) -> Any:
     return ops.lgamma(n + 1.0) - ops.lgamma(n - k + 1.0) - ops.lgamma(k + 1.0)
 
 
-def log_gamma_below(shape: Any, x: Any) -> Any:
-    """The log of the regularised lower incomplete gamma function."""
-    plain, far = ops.log(ops.gammainc(shape, x)), x < 0.4 * shape
-    if far is False:
-        return plain
-    series = 1.0
-    for term in range(_TERMS, 0, -1):
-        series = 1.0 + series * ops.divide(x, shape + float(term))
-    return ops.where(
-        far, ops.xlogy(shape, x) - x - ops.lgamma(shape + 1.0) + ops.log(series), plain
-    )
+class Tails(NamedTuple):
+    """The logs of the probabilities on either side of a point."""
+
+    below: Any
+    above: Any
 
 
-def log_gamma_above(shape: Any, x: Any) -> Any:
-    """The log of the upper one. In the far tail it uses Legendre's continued fraction."""
-    plain, far = ops.log1p(-ops.gammainc(shape, x)), x > shape + 4.0 + 4.0 * ops.sqrt(shape)
-    if far is False:
-        return plain
-    rest = 0.0
-    for term in map(float, range(_TERMS, 0, -1)):
-        rest = ops.divide(term * (shape - term), x - shape + (2.0 * term + 1.0) + rest)
-    fraction = ops.log(x - shape + 1.0 + rest)
-    return ops.where(far, ops.xlogy(shape, x) - x - ops.lgamma(shape) - fraction, plain)
+def beta_tails(a: Any, b: Any, x: Any, y: Any) -> Tails:
+    """Of `Beta(a, b)` at `x / (x + y)`. `a` may be huge."""
+    log_volume = ops.lgamma(b) - log_rising(a, b)
+    upper = x * (b + _EDGE) > y * (a + _EDGE)
+    a, b, x, y = (ops.where(upper, *pair) for pair in ((b, a), (a, b), (y, x), (x, y)))
+    odds = ops.divide(x, y)
+    density = -a * ops.log1p(ops.divide(y, x)) - (b - 1.0) * ops.log1p(odds) - log_volume
+    return _tails(upper, density + ops.log(ops.divide(ops.beta_fraction(a, b, odds), a)))
+
+
+def gamma_tails(shape: Any, x: Any) -> Tails:
+    """Of `Gamma(shape, 1)`, which is the limit of a Beta as its other parameter grows."""
+    upper = x > shape + _EDGE
+    a, b = ops.where(upper, _HUGE, shape), ops.where(upper, shape, _HUGE)
+    fraction = ops.beta_fraction(a, b, ops.where(upper, ops.divide(_HUGE, x), x / _HUGE))
+    kernel = ops.xlogy(shape, x) - x - ops.lgamma(shape)
+    return _tails(upper, kernel + ops.log(ops.divide(fraction, ops.where(upper, x, shape))))
+
+
+def _tails(upper: Any, tail: Any) -> Tails:
+    """The fraction converges only on the side away from the bulk, so the other is what is left."""
+    rest = ops.log_complement(tail)
+    return Tails(ops.where(upper, rest, tail), ops.where(upper, tail, rest))
 
 
 def draw_log_gamma(random: Any, shape: Any) -> Any:

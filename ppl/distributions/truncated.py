@@ -10,7 +10,6 @@ from ppl.distributions.domains import Integers, Interval, is_infinite
 from ppl.distributions.family import Condition
 from ppl.distributions.parameters import Bound, Univariate
 from ppl.distributions.scalar import Scalar
-from ppl.distributions.special import log_complement
 from ppl.numeric import ops
 from ppl.numeric.random import ScalarRandom
 
@@ -144,7 +143,7 @@ def _tighter(choose: Any, bound: Any, other: Any) -> Any:
 
 def _without(whole: Any, part: Any) -> Any:
     """`log(exp(whole) - exp(part))`."""
-    return whole + ops.where(part > -inf, log_complement(ops.minimum(part - whole, 0.0)), 0.0)
+    return whole + ops.where(part > -inf, ops.log_complement(ops.minimum(part - whole, 0.0)), 0.0)
 
 
 def _middle(low: Any, high: Any) -> Any:

@@ -208,6 +208,7 @@ _RULES: dict[str, Any] = {
     "minimum": lambda x, y: _negate(_maximum(_negate(x), _negate(y))),
     "logsumexp": _logsumexp,
     "erfc": lambda x: _increasing(lambda value: ops.erfc(-value), _negate(x)),
+    "log_complement": lambda x: _increasing(lambda value: ops.log_complement(-value), _negate(x)),
     "where": _union,
     "select": _union,
     "sin": _wave,

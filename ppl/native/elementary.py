@@ -48,15 +48,23 @@ def _polynomial(x: Any, coefficients: Sequence[float]) -> Any:
     return terms[0]
 
 
+def _expm1_near_zero(x: Any) -> Any:
+    """Up to half of log(2) either way."""
+    return x + x * x * _polynomial(x, [1 / math.factorial(n) for n in range(2, 14)])
+
+
+def _expm1(x: Node) -> Any:
+    return ops.where(abs(x) < 0.5 * math.log(2), _expm1_near_zero(x), ops.exp(x) - 1.0)
+
+
 def _exp(x: Node) -> Any:
     x = ops.where(x < -746.0, -746.0, ops.where(x > 710.0, 710.0, x))
     k = x * (1 / math.log(2)) + _ROUNDER - _ROUNDER
     r = x - k * _LOG_2_HIGH - k * _LOG_2_LOW
-    rest = r + r * r * _polynomial(r, [1 / math.factorial(n) for n in range(2, 14)])
     # 2^k comes in two halves, since it may be out of range where the result is not.
     half = k * 0.5 + _BIAS
     other_half = k - (half - _BIAS) + _BIAS
-    return (1.0 + rest) * _bits("shl", half, 52) * _bits("shl", other_half, 52)
+    return (1.0 + _expm1_near_zero(r)) * _bits("shl", half, 52) * _bits("shl", other_half, 52)
 
 
 def _log_near_one(f: Any) -> Any:
@@ -153,6 +161,7 @@ SCALAR_FORMULAS: Formulas = {"lgamma": _lgamma, "digamma": _digamma, "power": _p
 VECTOR_FORMULAS: Formulas = {
     **SCALAR_FORMULAS,
     "exp": _exp,
+    "expm1": _expm1,
     "log": _log,
     "log1p": _log1p,
     "softplus": _softplus,

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Container, Sequence
+from math import nan
 
 from ppl.native.elementary import SCALAR_FORMULAS, VECTOR_FORMULAS, bits_of
-from ppl.numeric.node import Node, Term, Unstageable
+from ppl.numeric import ops
+from ppl.numeric.node import Node, Term
 from ppl.numeric.operations import OPERATIONS
+from ppl.numeric.special import FRACTION_START, fraction_step, has_fraction
 
 
 class Writer:
@@ -115,8 +118,6 @@ class Writer:
         if node.kind not in OPERATIONS:
             return node
         form = self._formulas.get(node.kind, OPERATIONS[node.kind].native)
-        if form is None:
-            raise Unstageable(f"{node.kind} has no native form")
         return node if isinstance(form, str) else form(*node.operands)
 
     def _is_missing(self, term: Term) -> bool:
@@ -153,6 +154,8 @@ class Writer:
         if node.kind == "rarely":
             return self._rarely(node.data, *node.operands)
         operands = [self.number(operand) for operand in node.operands]
+        if node.kind == "beta_fraction":
+            return self._fraction(node)
         if node.kind == "bits":
             return self._bits(operands[0], *node.data)
         if node.kind == "fetch":
@@ -188,10 +191,34 @@ class Writer:
         result = self.let(f"{instruction} {whole} {bits}, {self.constant('i64', integer)}")
         return self.let(f"bitcast {whole} {result} to {self.real}")
 
+    def _any_lane(self, test: Term) -> str:
+        mask = self.let(f"bitcast {self.truth} {self._test(test)} to i{self.width}")
+        return self.let(f"icmp ne i{self.width} {mask}, 0")
+
+    def _fraction(self, node: Node) -> str:
+        """A loop that runs until every lane has converged. Each keeps its value from then."""
+        starts = list(map(self.number, (*FRACTION_START, has_fraction(*node.operands), nan)))
+        before, top = self.block, len(self.lines)
+        carried = [node.graph.intern("carried", (), (top, k)) for k in range(len(starts))]
+        self.numbers.update((x, f"%carried{top}.{k}") for k, x in enumerate(carried))
+        self.lines.append(f"br label %fraction{top}")
+        self.begin(f"fraction{top}")
+        self.lines.append("")  # The phi nodes go here, once their values are known.
+        *state, going, value = carried
+        following, goes_on = fraction_step(*node.operands, *state)
+        going, value = going & goes_on, ops.where(going, following[-1], value)
+        self.lines[top + 2] = "\n".join(
+            f"{self.numbers[x]} = phi {self.real} "
+            f"[{start}, %{before}], [{self.number(after)}, %{self.block}]"
+            for x, start, after in zip(carried, starts, [*following, going, value], strict=True)
+        )
+        self.lines.append(f"br i1 {self._any_lane(going)}, label %{self.block}, label %ended{top}")
+        self.begin(f"ended{top}")
+        return self.number(value)
+
     def _rarely(self, function: str, needed: Term, *operands: Term) -> str:
         arguments = [self.number(operand) for operand in operands]
-        mask = self.let(f"bitcast {self.truth} {self._test(needed)} to i{self.width}")
-        any_lane = self.let(f"icmp ne i{self.width} {mask}, 0")
+        any_lane = self._any_lane(needed)
         before, rare, after = self.block, f"rare{len(self.lines)}", f"after{len(self.lines)}"
         weights = '!prof !{!"branch_weights", i32 1, i32 1000}'
         self.lines.append(f"br i1 {any_lane}, label %{rare}, label %{after}, {weights}")

@@ -6,28 +6,29 @@ Afterwards a `select` is left only where data picks among stored nodes, and no `
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
 
 from ppl.graph.builder import Builder, column, varies
+from ppl.native.logarithms import Logarithms, inside, narrow_logsumexp, pairs, summands
 from ppl.native.totals import shortened_total
 from ppl.numeric import ops
 from ppl.numeric.node import Node, Term, ancestors
-
-_WIDEST_LOGSUMEXP = 12
 
 
 def rewrite(term: Term) -> Term:
     if not isinstance(term, Node):
         return term
     graph = cast(Builder, term.graph)
+    rules = _rules(Logarithms())
     changed: dict[Term, Term] = {}
     for node in ancestors([term]):
         new: Any = node
         if not changed.keys().isdisjoint(node.operands):
             new = graph.rebuild(node, [changed.get(x, x) for x in node.operands])
-        if type(new) is Node and (rule := _RULES.get(new.kind)):
+        if type(new) is Node and (rule := rules.get(new.kind)):
             better = rule(new, *new.operands)
             new = new if better is None else better
         if new is not node:
@@ -35,77 +36,50 @@ def rewrite(term: Term) -> Term:
     return changed.get(term, term)
 
 
-def _inside(term: Any, kind: str) -> Any:
-    """The operand of a node of that kind, or else None."""
-    return term.operands[0] if type(term) is Node and term.kind == kind else None
-
-
-def _pairs(term: Any, kind: str) -> list[tuple[Any, ...]]:
-    """The operands of a commutative node of that kind, in both orders."""
-    return [term.operands, term.operands[::-1]] if _inside(term, kind) is not None else []
-
-
-def _log_of(x: Any) -> Term | None:
-    """log(x), if it can be had without computing `x`."""
-    if (exponent := _inside(x, "exp")) is not None:
-        return cast(Term, exponent)
-    if (logit := _inside(x, "sigmoid")) is not None:
-        return cast(Term, -ops.softplus(-logit))
-    if (square := _inside(x, "sqrt")) is not None:
-        return cast(Term, 0.5 * ops.log(square))
-    if _inside(x, "subtract") == 1.0:
-        return _log1p_of(-x.operands[1])
-    for one, other in _pairs(x, "add"):
-        if one == 1.0:
-            return _log1p_of(other)
-    for scale, other in _pairs(x, "multiply"):
-        known = scale if type(scale) is float else column(scale)
-        if known is not None and np.all(known > 0) and _inside(other, "exp") is not None:
-            return cast(Term, ops.log(scale) + other.operands[0])
-    return None
-
-
-def _log1p_of(x: Any) -> Term | None:
-    if (exponent := _inside(x, "exp")) is not None:
-        return cast(Term, ops.softplus(exponent))
-    if (logit := _inside(_inside(x, "negate"), "sigmoid")) is not None:
-        return cast(Term, -ops.softplus(logit))
-    return None
-
-
-def _weighed(logarithm: Callable[[Any], Term | None]) -> Callable[..., Any]:
+def _weighed(logarithm: Callable[[Any], Any]) -> Callable[..., Any]:
     return lambda node, x, y: None if (log := logarithm(y)) is None else ops.weigh(x, log)
+
+
+def _add_all(logarithms: Logarithms, node: Node, *terms: Any) -> Any:
+    """Probabilities that plainly add up to one: the steps of a cdf, or shares of their own sum."""
+    rest = terms[0]
+    for term in terms[1:]:
+        if inside(term, "subtract") is None or term.operands[1] is not rest:
+            break
+        rest = term.operands[0]
+    else:
+        return rest
+    numerators = [inside(term, "divide") for term in terms]
+    if None not in numerators and len(wholes := {term.operands[1] for term in terms}) == 1:
+        whole = wholes.pop()
+        if summands(whole) == numerators and logarithms.log_of_sum(whole) is not None:
+            return 1.0
+    return None
 
 
 def _divide(node: Node, x: Any, y: Any) -> Any:
     """Recognises the logistic function written out."""
-    for one, power in _pairs(y, "add"):
-        if one == 1.0 and (exponent := _inside(power, "exp")) is not None:
+    for one, power in pairs(y, "add"):
+        if one == 1.0 and (exponent := inside(power, "exp")) is not None:
             return ops.sigmoid(exponent) if x is power else x * ops.sigmoid(-exponent)
     return None
 
 
 def _multiply(node: Node, x: Any, y: Any) -> Any:
     """A variance that passes through its root, as in a recurrence of volatilities."""
-    if x is y and (square := _inside(x, "sqrt")) is not None:
+    if x is y and (square := inside(x, "sqrt")) is not None:
         return ops.where(square < 0.0, np.nan, square)
     return None
 
 
 def _where(node: Node, test: Node, x: Any, y: Any) -> Any:
     """The two outcomes of a logistic regression need one softplus between them."""
-    left, right = (_inside(_inside(arm, "negate"), "softplus") for arm in (x, y))
+    left, right = (inside(inside(arm, "negate"), "softplus") for arm in (x, y))
     if left is None or right is None:
         return None
-    if _inside(left, "negate") is right or _inside(right, "negate") is left:
+    if inside(left, "negate") is right or inside(right, "negate") is left:
         return -ops.softplus(left * ops.where(test, 1.0, -1.0))
     return -ops.softplus(ops.where(test, left, right))
-
-
-def _logsumexp(node: Node, *terms: Term) -> Any:
-    while len(terms) > _WIDEST_LOGSUMEXP:
-        terms = tuple(ops.logsumexp(terms[start : start + 8]) for start in range(0, len(terms), 8))
-    return ops.logsumexp(terms)
 
 
 def _select(node: Node, index: Node, *options: Any) -> Any:
@@ -142,24 +116,26 @@ def _decision_tree(index: Node, options: Sequence[Term]) -> Term:
     """`select` by comparisons, which no index can take out of range."""
     branches = list(enumerate(options))
     while len(branches) > 1:
-        pairs = zip(branches[::2], branches[1::2], strict=False)
+        twos = zip(branches[::2], branches[1::2], strict=False)
         merged = [
             (start, ops.where(index >= float(middle), high, low))
-            for (start, low), (middle, high) in pairs
+            for (start, low), (middle, high) in twos
         ]
         branches = merged + branches[2 * len(merged) :]
     return branches[0][1]
 
 
-_RULES: dict[str, Callable[..., Any]] = {
-    "log": lambda node, x: _log_of(x),
-    "log1p": lambda node, x: _log1p_of(x),
-    "xlogy": _weighed(_log_of),
-    "xlog1py": _weighed(_log1p_of),
-    "multiply": _multiply,
-    "divide": _divide,
-    "where": _where,
-    "logsumexp": _logsumexp,
-    "select": _select,
-    "total": lambda node, term: shortened_total(term, node.data),
-}
+def _rules(logarithms: Logarithms) -> dict[str, Callable[..., Any]]:
+    return {
+        "log": lambda node, x: logarithms.log(x),
+        "log1p": lambda node, x: logarithms.log1p(x),
+        "xlogy": _weighed(logarithms.log),
+        "xlog1py": _weighed(logarithms.log1p),
+        "add_all": partial(_add_all, logarithms),
+        "multiply": _multiply,
+        "divide": _divide,
+        "where": _where,
+        "logsumexp": lambda node, *terms: narrow_logsumexp(*terms),
+        "select": _select,
+        "total": lambda node, term: shortened_total(term, node.data),
+    }

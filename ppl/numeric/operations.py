@@ -25,7 +25,7 @@ class Operation:
     scalar    computes on floats, and may raise as the `math` module does
     edge      gives IEEE's result where `scalar` raises
     array     a function's name in NumPy or, after "special.", in SciPy; or a formula
-    native    an instruction or function that `native/` knows; or a formula; or None
+    native    an instruction or function that `native/` knows; or a formula
     partials  for each operand, the derivative as a formula of the result and the operands,
               or None if it is zero; a variadic operation has one, of the result and an operand
     truth     whether the result is always true or false
@@ -40,7 +40,7 @@ class Operation:
         name: str,
         scalar: Function,
         array: str | Function,
-        native: str | Function | None,
+        native: str | Function,
         *partials: Function | None,
         edge: Function = lambda *operands: nan,
         truth: bool = False,

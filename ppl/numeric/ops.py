@@ -112,6 +112,10 @@ xlogy = binary(*_formula("xlogy", lambda x, y: weigh(x, log(y)),
                          lambda r, x, y: log(y), lambda r, x, y: weigh(x, 1.0 / y)))
 xlog1py = binary(*_formula("xlog1py", lambda x, y: weigh(x, log1p(y)),
                            lambda r, x, y: log1p(y), lambda r, x, y: weigh(x, 1.0 / (1.0 + y))))
+# `log(1 - exp(x))`, accurate at both ends.
+log_complement = unary(*_formula("log_complement",
+                                 lambda x: where(less(x, -1.0), log1p(-exp(x)), log(-expm1(x))),
+                                 lambda r, x: -exp(x - r)))
 sigmoid = unary("sigmoid", special.sigmoid, lambda x: _sigmoid(x), lambda x: _sigmoid(x),
                 lambda r, x: _sigmoid_slope(x))
 softplus = unary("softplus", special.softplus, lambda x: _softplus(x), lambda x: _softplus(x),
@@ -134,7 +138,7 @@ acosh = unary("acosh", math.acosh, "arccosh", "acosh", lambda r, x: 1.0 / sqrt(x
 atanh = unary("atanh", math.atanh, "arctanh", "atanh", lambda r, x: 1.0 / (1.0 - x * x),
               edge=lambda x: x * inf if abs(x) == 1 else nan)
 
-# Special functions. `gammainc(a, x)` and `betainc(a, b, x)` are regularised.
+# Special functions. The incomplete beta and gamma functions are made from `beta_fraction`.
 lgamma = unary("lgamma", math.lgamma, "special.gammaln", "lgamma", lambda r, x: digamma(x),
                edge=_infinite)
 digamma = unary("digamma", special.digamma, "special.digamma", "digamma", _unknown)
@@ -144,11 +148,11 @@ erfc = unary("erfc", math.erfc, "special.erfc", "erfc",
              lambda r, x: exp(-(x * x)) * (-2 / math.sqrt(math.pi)))
 log_ndtr = unary(*_formula("log_ndtr", lambda x: _log_ndtr(x),
                            lambda r, x: exp(-0.5 * (x * x) - _LOG_ROOT_TAU - r)))
-gammainc = binary("gammainc", special.gammainc, "special.gammainc", None, _unknown,
-                  lambda r, a, x: exp(xlogy(a - 1.0, x) - x - lgamma(a)))
-betainc = ternary("betainc", special.betainc, "special.betainc", None, _unknown, _unknown,
-                  lambda r, a, b, x: exp(xlogy(a - 1.0, x) + xlog1py(b - 1.0, -x)
-                                         + lgamma(a + b) - lgamma(a) - lgamma(b)))
+beta_fraction = ternary("beta_fraction", special.beta_fraction,
+                        lambda a, b, z: _beta_fractions(a, b, z), "beta_fraction",
+                        lambda r, a, b, z: _slope(r, lambda a: beta_fraction(a, b, z), a, 1),
+                        lambda r, a, b, z: _slope(r, lambda b: beta_fraction(a, b, z), b, -1),
+                        lambda r, a, b, z: (divide(a * (1.0 - r), z) + (b - 1.0) * r) / (1.0 + z))
 
 # Reductions of a sequence. Python's own `sum` rounds differently from 3.12 on.
 add_all = variadic("add_all", lambda *terms: reduce(operator.add, terms, 0.0),
@@ -225,6 +229,23 @@ def _log_ndtr(x: Any) -> Any:
     far = less(x, -30.0)
     left = log(where(far, divide(series, -x), tail)) - where(far, 0.5 * x * x + _LOG_ROOT_TAU, 0.0)
     return where(less(0.0, x), log1p(-tail), left)
+
+
+def _beta_fractions(a: Any, b: Any, odds: Any) -> Any:
+    import numpy as np
+
+    state, going = special.FRACTION_START, special.has_fraction(a, b, odds)
+    value = np.array(nan)
+    while np.any(going):
+        state, goes_on = special.fraction_step(a, b, odds, *state)
+        value, going = np.where(going, state[-1], value), going & goes_on
+    return np.broadcast_to(value, np.shape(going))
+
+
+def _slope(value: Any, function: Function, x: Any, side: int) -> Any:
+    """By a difference to that side, good to some seven digits, where there is no closed form."""
+    step = side * 2.0**-25 * x
+    return divide(function(x + step) - value, step)
 
 
 def logsumexp_formula(*terms: Any) -> Any:

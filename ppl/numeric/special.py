@@ -2,9 +2,13 @@
 
 import math
 from math import copysign, inf, nan
+from typing import Any
 
 # The coefficients of 1/x², 1/x⁴, ... in log(x) - 1/(2x) - digamma(x), for large x.
 DIGAMMA_SERIES = (1 / 12, -1 / 120, 1 / 252, -1 / 240, 1 / 132, -691 / 32760, 1 / 12)
+
+FRACTION_START = (0.0, 1.0, 1.0, 1.0)
+_MOST_STEPS = 1e5  # Enough for parameters up to 1e12.
 
 
 def divide_by_zero(x: float, zero: float) -> float:
@@ -61,13 +65,31 @@ def logsumexp(*terms: float) -> float:
     return top + math.log(sum([math.exp(term - top) for term in terms]))
 
 
-def gammainc(a: float, x: float) -> float:
-    from scipy import special
+def beta_fraction(a: float, b: float, odds: float) -> float:
+    if not has_fraction(a, b, odds):
+        return nan
+    state, going = FRACTION_START, True
+    while going:
+        state, going = fraction_step(a, b, odds, *state)
+    return state[-1]
 
-    return float(special.gammainc(a, x))
+
+def has_fraction(a: Any, b: Any, odds: Any) -> Any:
+    """Past the bulk of Beta(a, b) it would converge slowly, if at all."""
+    return (odds >= 0.0) & (odds * (b + 0.5) <= a + 1.0) & (a > 0.0) & (b > 0.0)
 
 
-def betainc(a: float, b: float, x: float) -> float:
-    from scipy import special
-
-    return float(special.betainc(a, b, x))
+def fraction_step(
+    a: Any, b: Any, odds: Any, m: Any, ratio: Any, change: Any, value: Any
+) -> tuple[Any, Any]:
+    """Two more terms of Gauss's continued fraction for 2F1(1 - b, 1; a + 1; -odds), by Steed's
+    method. Gives the next state, whose last number is the value, and whether to go on."""
+    base = a + 2.0 * m
+    share = odds / (base + 1.0)
+    odd, even = (1.0 - b + m) * (a + m) / base, (m + 1.0) * (a + b + m) / (base + 2.0)
+    for numerator in (odd, even):
+        term = numerator * share * ratio
+        ratio = 1.0 / (1.0 + term)
+        change = -term * ratio * change
+        value = value + change
+    return (m + 1.0, ratio, change, value), (abs(change) > 1e-16 * abs(value)) & (m < _MOST_STEPS)

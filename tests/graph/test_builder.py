@@ -84,10 +84,11 @@ def test_derivatives_match_finite_differences(graph, name):
     point = [1.3] if name == "acosh" else [0.7, 0.3, 0.45][: len(operation.partials)]
     if name in ("add_all", "logsumexp"):
         point = [0.7, 0.3, 0.45]
+    if name == "log_complement":
+        point = [-0.7]
     variables = [graph.variable() for _ in point]
     term = operation.on_any(variables)
-    known = {"digamma": [], "gammainc": [1], "betainc": [2]}.get(name, range(len(point)))
-    for place in known:
+    for place in [] if name == "digamma" else range(len(point)):
         step = 1e-6 * np.eye(len(point))[place]
         rise = operation.on_floats(*(point + step)) - operation.on_floats(*(point - step))
         slope = evaluate(

@@ -14,7 +14,6 @@ from ppl.graph.gradient import gradients
 from ppl.native import jit
 from ppl.native.compile import compile_density
 from ppl.numeric import ops
-from ppl.numeric.node import Unstageable
 
 
 class Sketch(Builder):
@@ -262,9 +261,3 @@ def test_constants_bare_variables_and_no_gradient():
     assert compile_density(2.5, [])([])[0] == 2.5
     assert_allclose(np.hstack(compile_density(y, [x, y])([3, 4])), [4, 0, 1])
     assert_allclose(np.hstack(compile_density(x * y, [x, y], gradient=False)([3, 4])), [12, 0, 0])
-
-
-def test_a_function_with_no_native_form_is_refused():
-    x = Builder().variable()
-    with pytest.raises(Unstageable, match="gammainc"):
-        compile_density(ops.gammainc(2.0, x), [x])

@@ -58,7 +58,7 @@ def natively(name, operands, width):
 
 
 @pytest.mark.parametrize("width", [1, 8])
-@pytest.mark.parametrize("name", [name for name, row in OPERATIONS.items() if row.native])
+@pytest.mark.parametrize("name", OPERATIONS)
 def test_edges(name, width):
     arity = len(OPERATIONS[name].partials) or 1
     if name in ("less", "less_equal", "equal", "both", "either", "logsumexp"):
@@ -77,6 +77,7 @@ SIGNED = np.concatenate([np.linspace(-750, 709.7, 4000), np.linspace(-2, 2, 4000
     ("name", "points", "ulps"),
     [
         ("exp", SIGNED, 2),
+        ("expm1", SIGNED, 4),
         ("log", WIDE, 2),
         ("log1p", np.concatenate([WIDE, -WIDE[WIDE < 1][-4000:]]), 2),
         ("softplus", SIGNED, 4),

@@ -35,7 +35,7 @@ ORDINARY = np.concatenate([np.linspace(-45.3, 45.3, 182), np.geomspace(1e-12, 1e
 
 
 def arity(name):
-    if name in ("where", "betainc", "add_all", "logsumexp"):
+    if name in ("where", "add_all", "logsumexp"):
         return 3
     if name in ("less", "less_equal", "equal", "both", "either"):
         return 2
@@ -61,7 +61,6 @@ def test_floats_and_arrays_agree_at_the_edges(name):
         (ops.log_ndtr, special.log_ndtr),
         (lambda x: ops.logaddexp(x, 3.0), lambda x: np.logaddexp(x, 3.0)),
         (lambda x: ops.xlogy(0.0, x), lambda x: special.xlogy(0.0, x)),
-        (lambda x: ops.gammainc(2.5, abs(x)), lambda x: special.gammainc(2.5, abs(x))),
     ],
 )
 def test_special_functions_match_scipy(ours, theirs):
