@@ -43,6 +43,7 @@ def evaluate(
     program: Program, session: Session, solver: Callable[[Problem], Posterior] | None = None
 ) -> Value:
     """The same, for a loaded program and under `guarded`. A model may have a solver of its own."""
+    _check_against_data(program, session)
     if is_model(program, session):
         return _infer(program, session, solver)
     return ScriptWalker(root_execution(session)).evaluate(program.main.body)[0]
@@ -80,6 +81,14 @@ def load(
     for warning in program.warnings:
         session.warn(warning)
     return program
+
+
+def _check_against_data(program: Program, session: Session) -> None:
+    if "data" in session.names:
+        from ppl.files.mismatches import mismatches
+
+        for warning in mismatches(program, session.names["data"]):
+            session.warn(warning)
 
 
 def is_model(program: Program, session: Session) -> bool:

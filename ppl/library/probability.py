@@ -97,7 +97,10 @@ def observe(
     """
     if not isinstance(dist, Distribution):
         if type(dist) is not bool or value is not None:
-            raise _not_a_distribution("observe", dist)
+            error = _not_a_distribution("observe", dist)
+            if isinstance(value, Distribution):
+                error.help = "the distribution comes first: `observe(distribution, value)`"
+            raise error
         return execution.factor(address, 0.0 if dist else -inf)
     if type(value) is not float:
         if type(value) in MISSING_TYPES:
@@ -113,9 +116,9 @@ def observe(
 
 @builtin("$elements", staging="numeric")
 def elements_of(dist: Value, values: Value) -> Value:
-    """The distribution of each item; undefined if the array is one value."""
+    """The distribution of each item; none if the array is one value."""
     if _distribution("observe", dist).batch(values) is None:
-        return None
+        return []
     return dist.elements if type(dist) is Independent else [dist] * len(values)
 
 

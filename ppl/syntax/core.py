@@ -217,6 +217,14 @@ class Statement(NamedTuple):
     bound: dict[str, Atom]
 
 
+class Comparison(NamedTuple):
+    """A test of whether a field, or an item of it, equals the text at `span`."""
+
+    field: str
+    label: str
+    span: Span
+
+
 class Program(NamedTuple):
     """A file, as a function of no arguments that gives the model's result or the last value."""
 
@@ -225,6 +233,8 @@ class Program(NamedTuple):
     statements: tuple[Statement, ...]
     globals: dict[str, Span]  # Each name that it uses and does not bind, with its first use.
     warnings: list[str]
+    comparisons: list[Comparison]
+    unread_draws: list[Span]  # The names on the left of `~` that no other code mentions.
 
 
 def free_variables(block: Block) -> tuple[Variable, ...]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from ppl.errors import Error, Span
+from ppl.errors import Span
 from ppl.syntax import core
 from ppl.syntax.core import NULL, Atom, Constant
 from ppl.syntax.scopes import Binding
@@ -66,8 +66,6 @@ class Expressions(Steps):
 
     def _binary(self, node: Node) -> Atom:
         operator, left, right = node.parts
-        if operator == "^" and _looks_like_a_power(node):
-            self.warnings.append(f"{node.span}: `^` is a bitwise exclusive or; a power is `**`")
         return self.operate(operator, node.span, self.value(left), self.value(right))
 
     def _logical(self, node: Node) -> Atom:
@@ -156,8 +154,6 @@ class Expressions(Steps):
             return self.operate(
                 "get", node.span, self.read(node.note, node.span), Constant("length")
             )
-        if callee.is_name("condition", "observe") and arguments and arguments[0].kind == "assign":
-            raise Error("this assigns, and tests nothing", at=arguments[0].span, help="use `==`")
         if callee.is_name("observe") and not callee.note and _is_one_equation(arguments):
             callee, arguments = (
                 Node("builtin", callee.span, "%observeEqual"),
@@ -302,17 +298,6 @@ class Expressions(Steps):
             new = store(self.operate("-", span, old, Constant(-1.0 if operator == "++" else 1.0)))
             return old if gives_old else new
         return store(self.operate(operator, span, old, self.value(operand)))
-
-
-def _looks_like_a_power(xor: Node) -> bool:
-    """As in `x^2 + 1` or `3 * 10^-k`, where `^` binds more loosely than its writer thinks."""
-    _, before, after = xor.parts
-    while before.kind == "binary":
-        before = before.parts[2]
-    while after.kind == "binary":
-        after = after.parts[1]
-    base, exponent = (n.parts[0] if n.kind == "constant" else None for n in (before, after))
-    return base in (2, 10) or (type(exponent) is float and 0 < exponent < 10 and exponent != 1)
 
 
 def _is_new_array(node: Node) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 
 from ppl import limits
@@ -25,6 +26,20 @@ _STRAY_CHARACTERS = {
     "#": "a comment starts with `//`",
     "−": "write the minus sign as `-`",
     **dict.fromkeys("“”‘’", "write a string between straight quotes"),
+}
+_FOR_LOOP = "write `for (const x of xs) { ... }`, or `for (let i = 0; i < n; i++) { ... }`"
+# For a line that is not a program, how it looks in R, Stan or Python, and how it is written here.
+_OTHER_LANGUAGES = {
+    r"\bfor\b\s*\(?\s*\w+(\s*,\s*\w+)*\s+in\b": _FOR_LOOP,
+    r"^\s*def\s|\blambda\b[^:=]*:": "write a function as `const f = (x) => ...`",
+    r"^\s*(real|int|vector|matrix|array)\b\s*[<\[\w]": "there are no types: write `x ~ ...`",
+    r"^\s*(data|parameters|model)\s*\{|^\s*with\s+\w": "the whole file is the model",
+    r"^\s*(if|elif|else|while)\b.*:\s*$|\belif\b": "write `if (a) {...} else if (b) {...}`",
+    r"\w\s+if\s+[^(\s].*\selse\b": "write `test ? a : b`",
+    r"\[[^\[\]?{]*:[^\[\]]*\]": "take part of an array with `xs.slice(start, end)`",
+    r"\d:\w": "`_.range(start, end)` counts from `start` to just below `end`",
+    r"%\*%|\s@\s": "`dot(a, b)` multiplies vectors and matrices",
+    r"%in%": "write `xs.includes(x)`",
 }
 _CLOSERS = {"(": ")", "[": "]", "{": "}", "${": "}"}
 
@@ -58,16 +73,31 @@ def unexpected(
     if text in MISSING_FEATURES:
         return Error(f"`{text}` is not part of the language", at=found, help=MISSING_FEATURES[text])
     if text in ("'", '"'):
-        advice = f"end it with {text} on the same line; a string in backquotes can span lines"
-        return Error("this string is never closed", at=found, help=advice)
+        remedy = f"end it with {text} on the same line; a string in backquotes can span lines"
+        return Error("this string is never closed", at=found, help=remedy)
     if text in (")", "]", "}") and not opening:
         return Error(f"this `{text}` closes nothing", at=found)
     if len(text) == 1 and not text.isalnum() and text not in "$_∞" and text not in TABLES.spellings:
         shown = f"`{text}`" if text.isprintable() else f"U+{ord(text):04X}"
-        return Error(f"unexpected character {shown}", at=found, help=_STRAY_CHARACTERS.get(text))
+        advice = _STRAY_CHARACTERS.get(text) or _translation(found)
+        return Error(f"unexpected character {shown}", at=found, help=advice)
     shown = f"`{text}`" if len(text) < 30 and text.isprintable() else "this"
     message = f"expected {_expected(closer, fits)}, but found {shown}"
-    return Error(message, at=found, help=_advice(found, previous, opening, fits))
+    advice = _translation(found) or _advice(found, previous, opening, fits)
+    return Error(message, at=found, help=advice)
+
+
+def _translation(found: Span) -> str | None:
+    """Advice if the unexpected token is part of a phrase in another language, or follows one."""
+    text = found.source.text
+    start = max(
+        text.rfind("\n", 0, found.start), text.rfind(";", 0, found.start), found.start - 200
+    )
+    line = text[start + 1 : found.end + 200].partition("\n")[0]
+    for pattern, advice in _OTHER_LANGUAGES.items():
+        if (match := re.search(pattern, line)) and start + 1 + match.start() <= found.start:
+            return advice
+    return None
 
 
 def _expected(closer: str, fits: Callable[[str], bool]) -> str:

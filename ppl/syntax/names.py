@@ -93,7 +93,7 @@ class Names:
         if keyword == "function":
             self.scope.visible[pattern.parts[0]] = pattern.note
         elif keyword == "~" and pattern.kind == "name":
-            self._check_not_data(pattern)
+            pattern.note.hides = self.scope.find(pattern.parts[0])
         self.visit(value)
         if keyword != "function":
             self._pattern(pattern, self._reveal)
@@ -102,15 +102,6 @@ class Names:
         )
         if is_array and pattern.kind == "name" and pattern.note.captured == NEVER:
             pattern.note.shared = NEVER
-
-    def _check_not_data(self, name: Node) -> None:
-        text = name.parts[0]
-        if (earlier := self.scope.find(text)) and earlier.keyword == ":":
-            raise Error(
-                f"`{text}` is a data set, and `~` would replace it with a new draw",
-                at=name.span,
-                help=f"to condition on it, write `observe({text} == distribution)`",
-            )
 
     def _reveal(self, name: Node) -> None:
         self.scope.visible[name.parts[0]] = self.scope.coming[name.parts[0]].pop()

@@ -13,6 +13,7 @@ from ppl.syntax.lexer import WordIsName
 from ppl.syntax.mistakes import Unfinished
 from ppl.syntax.names import Names
 from ppl.syntax.parser import parse
+from ppl.syntax.slips import Slips
 from ppl.syntax.statements import Statements, leave_function, prepend
 from ppl.syntax.tree import Node, is_hoisted, names_in, returning, undefined, use_last
 
@@ -43,10 +44,13 @@ def read_program(
             statements[:0] = _redeclarations(statements, earlier)
         block, is_model = _with_result(statements, whole)
         names = Names(block)
+        slips = Slips(block)
         writer = Statements(names.resizes_arrays)
         body, tops = _write(block.parts, writer)
     main = core.Function("", (), None, (), None, body, whole)
-    return core.Program(main, is_model, tops, names.globals, writer.warnings)
+    return core.Program(
+        main, is_model, tops, names.globals, slips.warnings, slips.comparisons, slips.unread_draws
+    )
 
 
 def is_incomplete(text: str) -> bool:

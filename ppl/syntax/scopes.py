@@ -47,6 +47,7 @@ class Binding:
         self.keyword = keyword
         self.scope = scope
         self.index = index  # Of the statement that declares it.
+        self.hides: Binding | None = None  # For `~`: what the name meant before.
         self.is_used = False
         self.is_counter = False  # Its own `for` loop steps it.
         self.assignments: list[Write] = []

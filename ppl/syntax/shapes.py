@@ -45,7 +45,24 @@ def _if_then(span: Span, test: Node, then: Node) -> Node:
 
 @_shape
 def _if_else(span: Span, test: Node, then: Node, otherwise: Node) -> Node:
-    return Node("if", span, test, _scoped(then), _scoped(otherwise))
+    return Node("if", span, _test(test), _scoped(then), _scoped(otherwise))
+
+
+def _test(node: Node) -> Node:
+    """The test of a branch or loop. It may keep a call's result, as in `if (m = s.match(r))`."""
+    if node.kind == "logical":
+        _test(node.parts[2])
+    elif _is_assignment(node) and node.parts[-1 if node.kind == "assign" else 2].kind != "call":
+        raise _untested(node)
+    return node
+
+
+def _is_assignment(node: Node) -> bool:
+    return node.kind == "assign" or (node.kind == "update" and not node.parts[1])
+
+
+def _untested(assignment: Node) -> Error:
+    return Error("this assigns, and tests nothing", at=assignment.span, help="use `==`")
 
 
 @_shape
@@ -56,7 +73,7 @@ def _return(span: Span, value: Node | None) -> Node:
 @_shape
 def _headed(span: Span, head: Node, body: Node) -> Node:
     if head.kind == "while":
-        return Node("loop", span, head.parts[0], None, _scoped(body), True)
+        return Node("loop", span, _test(head.parts[0]), None, _scoped(body), True)
     if head.kind == "for_of":
         keyword, target, items = head.parts
         return Node("for_of", span, keyword, _pattern(target), items, _scoped(body))
@@ -270,11 +287,22 @@ def _group(span: Span, parens: Node) -> Node:
 
 @_shape
 def _suffixed(span: Span, owner: Node, suffix: Node) -> Node:
+    if suffix.kind == "call":
+        _check_arguments(owner, suffix.parts)
     if owner.kind != "optional":
         return Node(suffix.kind, span, owner, *suffix.parts)
     # All that follows `?.` is skipped with it.
     value, subject, chain = owner.parts
     return Node("optional", span, value, subject, _suffixed(span, chain, suffix))
+
+
+def _check_arguments(callee: Node, arguments: tuple[Node, ...]) -> None:
+    if arguments and _is_assignment(arguments[0]) and callee.is_name("condition", "observe"):
+        raise _untested(arguments[0])
+    for argument in arguments:
+        if argument.kind == "assign":
+            advice = "give the values in order, or in an object: `Normal({mu: 0, sigma: 1})`"
+            raise Error("there are no keyword arguments", at=argument.span, help=advice)
 
 
 @_shape

@@ -22,7 +22,6 @@ class Steps:
         self.captures: list[dict[Variable, None]] = []  # For each function being written.
         self.depths: dict[Variable, int] = {}  # How many functions are around each variable.
         self.used: set[Variable] = set()
-        self.warnings: list[str] = []
 
     def variable(self, name: str = "") -> Variable:
         variable = Variable(name)

@@ -71,6 +71,15 @@ def names_in(pattern: Node) -> Iterator[Node]:
             waiting.extend(reversed(node.parts))
 
 
+def descendants(root: Node) -> Iterator[Node]:
+    """The node and all that is under it, in the order of the text."""
+    waiting = [root]
+    while waiting:
+        node = waiting.pop()
+        yield node
+        waiting += reversed(node.children())
+
+
 def undefined(span: Span) -> Node:
     return Node("constant", span, None)
 

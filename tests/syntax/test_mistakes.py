@@ -37,7 +37,7 @@ def error_in(text):
         ("var case = 1", "1:5", "reserved word"),
         ("f(x ~ D)", "1:5", "sample("),
         ("y[0] ~ D", "1:1", "observe(distribution, y[0])"),
-        ("y : [1]\ny ~ D", "2:1", "observe(y == distribution)"),
+        ("y : [1]\ny ~ D", "2:1", "observe(distribution, y)"),
         ("var a = new Array(3)", "1:9", "without `new`"),
         ("class A {}", "1:1", "plain object"),
         ("var f = () => this.x", "1:15", "as an argument"),
