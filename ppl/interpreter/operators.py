@@ -49,10 +49,11 @@ def broadcast(
 
 
 def add(a: Value, b: Value) -> Value:
-    if type(a) in _NUMERIC and type(b) in _NUMERIC:
-        return as_term(a) + as_term(b)
-    if type(a) is not str and type(b) is not str and _adds_as_number(a) and _adds_as_number(b):
-        return elementwise(operator.add, a, b)
+    if type(a) is not str and type(b) is not str:
+        if type(a) in _NUMERIC and type(b) in _NUMERIC:
+            return as_term(a) + as_term(b)
+        if _adds_as_number(a) and _adds_as_number(b):
+            return elementwise(operator.add, a, b)
     text = a if type(a) is str else to_string(a)
     more = b if type(b) is str else to_string(b)
     if len(text) + len(more) > limits.STRING.value:

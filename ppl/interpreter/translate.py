@@ -20,21 +20,10 @@ from ppl.interpreter.members import callee_of, method_of, namespace_of, own_memb
 from ppl.interpreter.names import fixed_global, read_before_declaration, read_global
 from ppl.interpreter.operators import OPERATORS
 from ppl.interpreter.session import Session
+from ppl.interpreter.shortcuts import NAMES, shortcut
 from ppl.interpreter.values import Procedure, Value, is_function
 from ppl.syntax import core
 from ppl.syntax.core import Atom, Block, Constant, Step, Variable
-
-# The Python form of an operator on two floats, with what else must hold for the two to agree.
-_ON_FLOATS = {
-    **{sign: (f"{{0}} {sign} {{1}}", "") for sign in ("+", "-", "*", "<", "<=", ">", ">=")},
-    **{sign: (f"{{0}} {sign[:2]} {{1}}", "") for sign in ("==", "===", "!=", "!==")},
-    "/": ("{0} / {1}", "{1}"),
-    "%": ("{0} % {1}", "{0} > 0.0 and {1} > 0.0"),
-    "negate": ("-{0}", ""),
-}
-_EQUALITIES = ("==", "===", "!=", "!==")
-_PRIMITIVES = frozenset([float, str, bool])
-_PLAIN_TYPES = _PRIMITIVES | {type(None), list, dict}
 
 # Python refuses 20 nested loops or 100 indents; a deeper block becomes a function of its own.
 _DEEPEST = 16
@@ -92,7 +81,8 @@ class _Writer:
         self.address = "a"
         self.names: dict[Variable, str] = {}
         self.fixed: dict[Variable, Value] = {}  # Variables that hold a known built-in.
-        self.scope: dict[str, Any] = {"truthy": truthy}
+        self.scope: dict[str, Any] = {"truthy": truthy, **NAMES}
+        self.proofs: dict[Variable, str] = {}  # The flags that earlier steps have set.
 
     def translate(self) -> Translation:
         function = self.function
@@ -175,7 +165,7 @@ class _Writer:
         finish(results)
 
     def branch(self, branch: core.Branch, finish: Finish) -> None:
-        test, step = self.atom(branch.test), self.step
+        test, step, proofs = self.atom(branch.test), self.step, self.proofs
         literal = isinstance(branch.test, Constant)
         quick = "" if literal else f"{test} is True or {test} is not False and "
         for head, block in (
@@ -185,6 +175,7 @@ class _Writer:
             self.step = step
             self.open(head)
             self.block(block, finish)
+            self.proofs = proofs
             self.indent -= 1
 
     def loop(self, loop: core.Loop, step: Step) -> None:
@@ -202,9 +193,9 @@ class _Writer:
         self.assign(loop.carried, loop.initial)
         self.open(f"for {turn} in range({limits.ITERATIONS.value}):")
         self.write(f"{inner} = {outer} and hash(({outer}, {site_of(step)}, {turn}))")
-        self.address = inner
+        self.address, proofs = inner, self.proofs
         self.block(loop.body, next_turn)
-        self.address, self.step = outer, step
+        self.address, self.step, self.proofs = outer, step, proofs
         self.indent -= 1
         self.write(f"else: {self.constant(_too_many_turns)}()")
 
@@ -239,8 +230,8 @@ class _Writer:
 
     def expression(self, step: Step) -> str:
         match step.expression:
-            case core.Operation(operator, operands):
-                return self.operation(operator, operands)
+            case core.Operation() as operation:
+                return self.operation(operation, step.targets[0])
             case core.Call(callee, arguments):
                 known = self.fixed.get(callee) if isinstance(callee, Variable) else None
                 return self.call(self.variable(callee), known, arguments, step)
@@ -310,47 +301,16 @@ class _Writer:
         method = self.call(methods, None, (receiver, *arguments), step)
         return f"{field} if type({owner}) is dict and {key} in {owner} else {method}"
 
-    def operation(self, operator: str, operands: Sequence[Atom]) -> str:
-        general = f"{self.constant(OPERATORS[operator])}({self.atoms(operands)})"
-        quick = self.shortcut(operator, operands)
-        return f"{quick[0]} if {quick[1]} else {general}" if quick else general
-
-    def shortcut(self, operator: str, operands: Sequence[Atom]) -> tuple[str, str] | None:
-        """Python's own form of the operation, and the test that makes it right."""
-        unknown = [self.atom(each) for each in operands if isinstance(each, Variable)]
-        types = {type(each.value) for each in operands if isinstance(each, Constant)}
-        if not unknown:
-            return None
+    def operation(self, operation: core.Operation, target: Variable) -> str:
+        operator, operands = operation
         written = [self.atom(each) for each in operands]
-        if operator in _ON_FLOATS and types <= {float} and (types or operator not in _EQUALITIES):
-            form, proviso = _ON_FLOATS[operator]
-            tests = [f"type({name}) is float" for name in unknown]
-            return form.format(*written), " and ".join(filter(None, [*tests, proviso])).format(
-                *written
-            )
-        if operator in ("===", "!==") and types == {str}:
-            plain = self.constant(_PLAIN_TYPES)
-            return _ON_FLOATS[operator][0].format(*written), f"type({unknown[0]}) in {plain}"
-        if operator in _EQUALITIES and types == {str}:
-            return _ON_FLOATS[operator][0].format(*written), f"type({unknown[0]}) is str"
-        if operator in _EQUALITIES and not types:
-            alike = "type({}) is type({}) in {}".format(*written, self.constant(_PRIMITIVES))
-            return _ON_FLOATS[operator][0].format(*written), alike
-        if operator == "get" and not types:
-            test = "type({0}) is dict and type({1}) is str and {1} in {0}"
-            return "{}[{}]".format(*written), test.format(*written)
-        if operator == "!":
-            return f"not {unknown[0]}", f"type({unknown[0]}) is bool"
-        if operator == "get" and isinstance(key := operands[1], Constant):
-            owner = written[0]
-            if key.value == "length":
-                return f"len({owner}) + 0.0", f"type({owner}) is list"
-            if type(key.value) is str:
-                return (
-                    f"{owner}[{written[1]}]",
-                    f"type({owner}) is dict and {written[1]} in {owner}",
-                )
-            if type(key.value) is float and key.value.is_integer() and 0 <= key.value < 2**32:
-                index = int(key.value)
-                return f"{owner}[{index}]", f"type({owner}) is list and len({owner}) > {index}"
-        return None
+        general = f"{self.constant(OPERATORS[operator])}({', '.join(written)})"
+        quick = shortcut(operator, target, operands, written, self.proofs)
+        if quick is None:
+            return general
+        test = quick.test
+        if quick.floats:
+            flag = self.atom(Variable())
+            test = f"({flag} := {test})"
+            self.proofs = self.proofs | dict.fromkeys(quick.floats, flag)
+        return f"{quick.value} if {test} else {general}"
