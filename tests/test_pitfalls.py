@@ -35,6 +35,11 @@ COUNTS = np.arange(400.0)
 
 # The program, its posterior mean, and the methods that must find it.
 TRUE_MEANS = {
+    "great weight far out in the prior's tail": (
+        "const x = normal(0, 1); factor(x > 4.5 ? 14 : 0); return x > 4.5",
+        share(NORMAL.sf(4.5) * exp(14), NORMAL.cdf(4.5)),
+        "auto",
+    ),
     "mem reads the store at its first call": (
         STAGED
         + """const f = mem(() => globalStore.x);
@@ -151,6 +156,13 @@ def test_the_answer_is_right(name, method):
 def test_a_condition_that_tests_nothing_is_refused(test, what, engine):
     with pytest.raises(ppl.Error, match=f"this condition is {what}"):
         ppl.infer(f"w ~ Beta(1, 1); condition({test});", method="mcmc", engine=engine)
+
+
+@pytest.mark.parametrize("method", ["importance", "rejection", "smc"])
+def test_weight_that_the_draws_missed_is_reported(method):
+    text = "const x = normal(0, 1); factor(x > 5.5 ? 19 : 0); return x"
+    with pytest.warns(UserWarning, match="draws have missed"):
+        assert not ppl.infer(text, method=method, samples=2000, seed=1).reliable
 
 
 def test_a_misspelt_observation_is_reported():

@@ -94,19 +94,27 @@ def solve_by_sampling(problem: Problem) -> Posterior:
             posterior = _on_graph(method.on_graph, problem)
         except Unstageable as obstacle:
             problem.obstacle = obstacle
-    return posterior or _load(method.on_traces)(problem)
+    posterior = posterior or _load(method.on_traces)(problem)
+    if posterior.method in ("importance", "smc") and not posterior.problems:
+        from ppl.inference.audit import check_evidence
+
+        posterior.problems = check_evidence(problem, posterior.log_evidence)
+    return posterior
 
 
 def choose_sampler(problem: Problem) -> tuple[str, str]:
     """What `auto` runs where there is no exact answer, and why."""
+    from ppl.inference.audit import has_hidden_weight
     from ppl.inference.trial import try_out
 
     trial = try_out(problem, runs=200)
+    if trial.acceptance < LEAST_ACCEPTANCE:
+        return "mcmc", "draws from the prior seldom fit the evidence"
+    if has_hidden_weight(problem):
+        return "mcmc", "some executions that the prior seldom gives have great weight"
     if trial.acceptance == 1 and not trial.has_evidence:
         return "forward", "trial runs met no evidence"
-    if trial.acceptance >= LEAST_ACCEPTANCE:
-        return "rejection", f"it would keep about {trial.acceptance:.0%} of its runs"
-    return "mcmc", "draws from the prior seldom fit the evidence"
+    return "rejection", f"it would keep about {trial.acceptance:.0%} of its runs"
 
 
 def _without_a_chain(problem: Problem) -> Posterior | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate, chain, combinations, pairwise
 from math import prod
 
 import numpy as np
@@ -11,13 +11,15 @@ import numpy as np
 from ppl.graph.evaluate import Array
 from ppl.inference.mcmc.factors import Factor, Factors
 from ppl.inference.mcmc.named import named_blocks
+from ppl.inference.mcmc.switches import find_switches
 from ppl.inference.mcmc.target import Target
 from ppl.native.compile import Compiled
 from ppl.native.kernels.record import Integers, scratch
-from ppl.native.kernels.sweep import COUNT, GIBBS, Sweep
+from ppl.native.kernels.sweep import COUNT, GIBBS, SWITCH, Sweep
 
 _MOST_SETTINGS = 512  # That one update visits. A larger finite coordinate takes steps instead.
 _MOST_MERGED = 64  # Blocks that overlap are merged while they have no more settings.
+_MOST_SWAPPING = 200  # Switches, of which each pair has an update.
 _TIGHT = 5.0  # The interaction in a table, in log units, past which single updates are slow.
 
 
@@ -43,6 +45,12 @@ class Layout:
         moves = [
             GIBBS if b[0] in finite else real_move if b[0] < reals else COUNT for b in self.blocks
         ]
+        switches = _switch_blocks(target) if swept.start == 0 else []
+        pairs = combinations(switches if len(switches) <= _MOST_SWAPPING else [], 2)
+        swaps = [[a[0], b[0], *dict.fromkeys(a[1:] + b[1:])] for a, b in pairs]
+        self._widths = [1.0] * (len(moves) + len(switches)) + [2 / len(switches) for _ in swaps]
+        self.blocks += switches + swaps
+        moves += [SWITCH] * len(switches + swaps)
         readers: dict[int, list[int]] = {}
         for number, factor in enumerate(factors.list):
             for place in factor.arguments:
@@ -55,7 +63,8 @@ class Layout:
             )
             for block in self.blocks
         ]
-        self.cost = sum(factors.list[f].cost for f in chain.from_iterable(touched))
+        costs = [sum(factors.list[f].cost for f in each) for each in touched]
+        self.cost = int(np.dot(costs, self._widths))
         tables = [np.zeros(0) if isinstance(f.code, Compiled) else f.code for f in factors.list]
         self._shared = {
             "moves": np.array(moves, np.int64),
@@ -81,7 +90,7 @@ class Layout:
         addresses = {code: workspace.ctypes.data for code, workspace in memory.items()}
         sweep = Sweep(
             blocks=len(self.blocks),
-            widths=np.ones(len(self.blocks)),
+            widths=self._widths,
             directions=np.ones(members),
             origin=scratch(members),
             factors=len(factors),
@@ -101,6 +110,19 @@ class Layout:
         sweep.directions[: len(directions)] = directions
         sweep.widths[: sum(map(len, axes))] = 1.0
         sweep.tuned = 0
+
+
+def _switch_blocks(target: Target) -> list[list[int]]:
+    """Each two-way switch, followed by the coordinates that it turns on and off."""
+    places = {coordinate: place for place, coordinate in enumerate(target.coordinates)}
+    parts = {x: part.coordinates for part in target.freed for x in part.choice.variables}
+    blocks = []
+    for choice, switched in find_switches(target.model):
+        (variable,) = choice.variables
+        reals = sorted({places[x] for each in switched for x in parts.get(each, ())})
+        if variable.size == 2 and variable in places and reals:
+            blocks.append([places[variable], *reals])
+    return blocks
 
 
 def _tied_blocks(factors: list[Factor], sizes: Sequence[int], finite: set[int]) -> list[list[int]]:

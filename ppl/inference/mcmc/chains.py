@@ -197,11 +197,6 @@ class Runner:
         self._advance(self.chain, self.nuts, self.sweep, self.modes, self._output)
         return self.chain.log_density
 
-    def log_densities_at(self, points: Array) -> Array:
-        found, gradients = np.empty(len(points)), np.empty((len(points), self.nuts.size))
-        self.advance(points, found, gradients, lag=-1, restarts=True)
-        return found
-
     def set_metric(self, metric: Metric) -> None:
         """The step size is then found anew. One that is too long costs little."""
         nuts, self.metric = self.nuts, metric

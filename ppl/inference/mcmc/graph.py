@@ -14,6 +14,7 @@ from ppl.inference.mcmc.chains import Runner, Sampler, Window
 from ppl.inference.mcmc.executions import draws_at
 from ppl.inference.mcmc.plans import tuned_chains
 from ppl.inference.mcmc.review import Review, divergent_share, notes_on, review
+from ppl.inference.mcmc.switches import are_few, by_structure, find_switches
 from ppl.inference.mcmc.target import Target
 from ppl.inference.mcmc.warmup import settle
 from ppl.inference.problem import DEFAULT_CHAINS, Problem
@@ -42,14 +43,19 @@ def run(problem: Problem, model: Model) -> Posterior:
         return most_probable(problem, model)
     if request.method == "mh" and any("driftKernel" in (c.options or ()) for c in model.choices):
         raise Unstageable("`mh` proposes from the `driftKernel`")
-    target = Target(model, reshape=request.method in ("mcmc", "nuts"))
+    method = request.method
+    if method in ("mcmc", "nuts") and (switches := find_switches(model)):
+        if posterior := by_structure(problem, switches):
+            return posterior
+        method = "gibbs" if method == "mcmc" and not are_few(switches) else method
+    target = Target(model, reshape=method in ("mcmc", "nuts"))
     sampler = Sampler(target, problem, problem.seed)
     count, total = request.chains or DEFAULT_CHAINS, request.samples or _FIRST_DRAWS
     limits.DRAWS.check(total * max(1, sampler.size), "this number of draws")
     with np.errstate(all="ignore"):
         if not sampler.size:
             return _independent(sampler, count, total)
-        runners = tuned_chains(sampler, request.method, count)
+        runners = tuned_chains(sampler, method, count)
         outcome, window = _sample(sampler, runners, total)
         draws, log_densities = outcome.draws, window.log_densities.ravel()
         if not request.samples or (problem.session.stopping and len(log_densities) < total):

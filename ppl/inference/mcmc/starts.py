@@ -12,6 +12,7 @@ from ppl.graph.evaluate import Array
 from ppl.inference.batches import Batch, compute, draw_choices
 from ppl.inference.mcmc import faults
 from ppl.inference.mcmc.chains import Plan, Runner, Sampler
+from ppl.inference.mcmc.peaks import find_peaks
 from ppl.inference.mcmc.target import Target, forbids, leading_to
 from ppl.numeric import ops
 from ppl.numeric.node import Node, Term, ancestors
@@ -22,7 +23,8 @@ _SUSPICIOUS = 0.05  # The share of the prior's draws that may fail a check by me
 _PENALTIES = 2.0 ** np.arange(0, 24)
 _SEARCHERS = 8
 _FEW = 4  # With no more chains than this, none is risked far out.
-_PROBES, _SEARCHABLE, _CHEAP = 4096, 4, 1000  # Draws; for up to so many dimensions, at this cost.
+_SEARCHABLE = 12  # Dimensions, in which probes may find a peak.
+_MOST_PROBES, _FEWEST_PROBES, _PROBING_WORK = 4096, 256, 4e6
 
 
 def start_chains(sampler: Sampler, plan: Plan, count: int) -> list[Runner]:
@@ -40,8 +42,10 @@ def start_chains(sampler: Sampler, plan: Plan, count: int) -> list[Runner]:
         candidates = np.stack([near, drawn], axis=1).reshape(-1, sampler.size)
     else:
         candidates = np.concatenate([near, drawn])
-    if count > _FEW and sampler.size <= _SEARCHABLE and sampler.gradient_cost <= _CHEAP:
-        candidates = np.concatenate([_peaks(sampler), candidates])
+    probes = min(_MOST_PROBES, int(_PROBING_WORK / sampler.gradient_cost))
+    if count > _FEW and sampler.size <= _SEARCHABLE and probes >= _FEWEST_PROBES:
+        peaks = find_peaks(probe, _prior_points(sampler, probes), most=count // 4)
+        candidates = np.concatenate([peaks, peaks, candidates])  # One chain may leave its peak.
     if target.checks:
         undefined = drawn[np.isnan([probe.log_density_at(point) for point in drawn])]
         if len(undefined) > _SUSPICIOUS * len(drawn):
@@ -60,14 +64,10 @@ def start_chains(sampler: Sampler, plan: Plan, count: int) -> list[Runner]:
         if not points:
             faults.raise_at(sampler, np.concatenate([ends, drawn]))
             raise faults.never_held(sampler, ends)
-    return [Runner(sampler, plan, points[k % len(points)]) for k in range(count)]
-
-
-def _peaks(sampler: Sampler) -> Array:
-    """Some of the densest of many draws from the prior. A narrow mode may have a narrow basin."""
-    points, target = _prior_points(sampler, _PROBES), sampler.target
-    (densities,) = compute([target.log_density], target.batch(points, sampler.settings), _PROBES)
-    return points[np.argsort(-densities, kind="stable")[2 ** np.arange(8) - 1]]
+    runners = [Runner(sampler, plan, points[k % len(points)]) for k in range(count)]
+    for repeated in runners[len(points) :]:
+        repeated.scouts = 0  # That it ends where its double does says nothing of other modes.
+    return runners
 
 
 def _prior_points(sampler: Sampler, count: int) -> Array:

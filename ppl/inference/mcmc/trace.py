@@ -13,7 +13,7 @@ from ppl.distributions.finite import Listed
 from ppl.distributions.independent import Independent
 from ppl.inference.handler import FAILED, PLAIN, Handler, Impossible
 from ppl.inference.problem import Problem
-from ppl.interpreter.execution import ROOT
+from ppl.interpreter.execution import ROOT, Effect
 from ppl.interpreter.identity import outcome_key
 from ppl.interpreter.values import Value
 from ppl.numeric.random import ScalarRandom
@@ -213,6 +213,10 @@ class Tracer(Handler):
         self.factors += 1
         if self.factors == self.last_factor:
             raise Stopped
+
+    def effect(self, kind: Effect) -> bool:
+        """A model that has a graph did its printing while it was staged."""
+        return not (kind == "output" and self.problem.is_staged) and super().effect(kind)
 
     def once(self, address: int, compute: Callable[[int], T]) -> T:
         seed = self.choose(address, _SEED, None, None)

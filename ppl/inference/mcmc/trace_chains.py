@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from array import array
+from collections.abc import Sequence
 from itertools import accumulate
-from math import ceil
-from typing import NamedTuple
+from math import ceil, inf
+from typing import Any
 
-from ppl.inference.mcmc.trace import Tracer
+from ppl.errors import Span
+from ppl.inference.audit import check_reach
+from ppl.inference.mcmc.trace import Stretch, Trace, Tracer
 from ppl.inference.mcmc.trace_kernel import Kernel
 from ppl.inference.mcmc.trace_start import CANDIDATES, first_trace
 from ppl.inference.mcmc.trace_tree import Tree
 from ppl.inference.parallel import ROUND, Crew
 from ppl.inference.problem import DEFAULT_CHAINS, Problem
-from ppl.interpreter.values import Value
+from ppl.numeric.node import Unstageable
 from ppl.numeric.random import ScalarRandom, derive_seed
 from ppl.posterior.answers import Draws, Outcomes
 from ppl.posterior.posterior import Posterior
@@ -28,16 +31,11 @@ MOST_DRAWS = 16_000  # In each chain; beyond that, a longer run is thinned.
 WARM_SWEEPS = 200
 WANTED_ESS = 400
 
-
-class Stretch(NamedTuple):
-    """Consecutive draws of one chain, with each run of equal ones held once."""
-
-    values: list[Value]
-    repeats: array[int]
-    scores: array[float]
-    log_weights: array[float]
-    accepted: int
-    work: int
+# The work that gradients take: to load them, to stage and tune a structure, and to make a leap.
+LOADING_WORK, STRUCTURE_WORK, LEAP_WORK = 200_000, 150_000, 100
+MOST_STRUCTURES = 32
+FEWEST_LEAPS = 4000
+GLANCES = 10  # Sweeps of the warm-up, which show whether the structures repeat.
 
 
 class Chain:
@@ -72,10 +70,10 @@ class Chain:
 class Run:
     """Some chains, and the draws that they have made."""
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem = problem
+    def __init__(self, problem: Problem, switches: Sequence[Span]) -> None:
+        self.problem, self.switches = problem, switches
         tree = Tree()
-        self.chains = [Chain(problem, n, tree) for n in range(_count_chains(problem))]
+        self.chains: list[Any] = [Chain(problem, n, tree) for n in range(_count_chains(problem))]
         self.crew = Crew(problem, self.chains)
         self.stretches: list[list[Stretch]] = [[] for _ in self.chains]
         traces = [chain.trace for chain in self.chains]
@@ -83,6 +81,9 @@ class Run:
         self.sweep = max(1, ceil(sum(numbers) / len(traces)))
         self.step_work = STEP_WORK + sum(t.work for t in traces) // len(traces)
         self.steps = self.accepted = self.work = 0
+        self.visited: list[Trace] = []
+        self.structures = 0  # How many have a graph.
+        self.obstacle = _obstacle_to_gradients(problem, traces)
 
     def affordable(self, work: float) -> int:
         """The steps that each chain can take for that much work in all."""
@@ -107,9 +108,65 @@ class Run:
                 task = "warming up" if is_tuning else "sampling"
                 session.host.progress(task, total - sum(left), total)
 
-    def warm_up(self, steps: int) -> None:
+    def warm_up(self, steps: int, then: int) -> None:
+        """For a run of `then` more steps in each chain: with gradients, if those take less work."""
+        count, total = len(self.chains), (steps + then) * len(self.chains)
+        if self.switches:
+            self.visited = [chain.trace for chain in self.chains]
+            if not self.escalate(steps + then):
+                raise Unstageable(self.obstacle or "it was stopped")
+        elif not (self.obstacle or self.structures):
+            steps -= self._glance(steps)
+            self._take_up_gradients(total, total * self.step_work)
+        self.crew.spread(total * self.step_work)
         thinning = max(1, min(steps // 100, self.sweep))
-        self.advance([ceil(steps / thinning)] * len(self.chains), thinning, is_tuning=True)
+        self.advance([ceil(steps / thinning)] * count, thinning, is_tuning=True)
+
+    def _glance(self, most: int) -> int:
+        """Note some traces in the first steps of the warm-up. Gives how many steps that took."""
+        thinning = min(self.sweep, most // GLANCES)
+        for _ in range(GLANCES):
+            self.advance([int(thinning > 0)] * len(self.chains), max(1, thinning), is_tuning=True)
+            self.visited += [chain.trace for chain in self.chains]
+        return GLANCES * thinning
+
+    def _take_up_gradients(self, steps: int, allowance: float) -> None:
+        kinds = len(set(map(Trace.addresses, self.visited)))
+        # A leap does as much as this many steps, for half their work at most.
+        worth = max(2 * self.sweep, 2 * LEAP_WORK // self.step_work)
+        worth = max(1, min(worth, steps // FEWEST_LEAPS))
+        affordable = (allowance - LOADING_WORK - LEAP_WORK * steps / worth) / STRUCTURE_WORK
+        if kinds > max(GLANCES // 2, len(self.visited) // 3):
+            self.obstacle = "its structures seldom repeat"
+        elif affordable >= kinds:
+            from ppl.inference.mcmc.catalogue import Catalogue
+            from ppl.inference.mcmc.leaps import Leaper
+
+            most = MOST_STRUCTURES if self.problem.request.samples is None else 2 * affordable
+            try:
+                catalogue = Catalogue(
+                    self.problem, self.visited, min(most, MOST_STRUCTURES), self.switches
+                )
+            except Unstageable as obstacle:
+                self.obstacle = obstacle.reason
+                return
+            self.chains = [
+                Leaper(catalogue, c.kernel, c.trace, c.number, worth, LEAP_WORK)
+                for c in self.chains
+            ]
+            self.crew.dismiss()
+            self.crew = Crew(self.problem, self.chains)
+            self.crew.may_spread = False  # The chains share machine code and its memory.
+            self.structures, self.step_work = len(catalogue.structures), ceil(LEAP_WORK / worth)
+            self.stretches = [[] for _ in self.chains]
+            self.steps = self.accepted = 0
+
+    def escalate(self, steps: int) -> bool:
+        """After a short run without gradients has failed, try to start afresh with them."""
+        if self.obstacle or self.structures or self.problem.session.stopping:
+            return False
+        self._take_up_gradients(steps * len(self.chains), inf)
+        return self.structures > 0
 
     def draws(self) -> Draws:
         stretches = [stretch for kept in self.stretches for stretch in kept]
@@ -143,16 +200,25 @@ class Run:
         return problems
 
 
-def run(problem: Problem) -> Posterior:
-    chains = Run(problem)
+def run(problem: Problem, switches: Sequence[Span] = ()) -> Posterior:
+    """Given where a graph's `switches` are, it jumps between them or raises Unstageable."""
+    chains = Run(problem, switches)
     with chains.crew:
         samples = problem.request.samples
         draws, problems = _until_mixed(chains) if samples is None else _counted(chains, samples)
-    notes = []
-    if problem.request.method in ("gibbs", "nuts") and problem.obstacle:
-        notes.append(f"{problem.request.method} needs a graph, but {problem.obstacle.reason}")
+    highest = max(max(each.log_weights, default=-inf) for kept in chains.stretches for each in kept)
+    problems = problems or check_reach(problem, highest)
+    method, notes = problem.request.method, []
+    if chains.structures:
+        count = chains.structures
+        notes.append(f"jumps between {count} structures" if count > 1 else "one structure")
+    elif method == "nuts":
+        notes.append(f"no gradients: {chains.obstacle or 'the job is too small to repay them'}")
+    elif method == "gibbs" and problem.obstacle:
+        notes.append(f"gibbs needs a graph, but {problem.obstacle.reason}")
     rate = chains.accepted / max(chains.steps, 1)
-    return Posterior("mh", draws, problems=problems, notes=notes, acceptance_rate=rate)
+    method = "nuts" if chains.structures else "mh"
+    return Posterior(method, draws, problems=problems, notes=notes, acceptance_rate=rate)
 
 
 def best(problem: Problem) -> Posterior:
@@ -162,6 +228,20 @@ def best(problem: Problem) -> Posterior:
     index = max(range(len(draws.values)), key=draws.scores.__getitem__)
     note = "the best execution that Metropolis-Hastings visited"
     return Posterior("map", Outcomes([draws.values[index]], [0.0]), notes=[note])
+
+
+def _obstacle_to_gradients(problem: Problem, traces: list[Trace]) -> str | None:
+    if problem.request.method not in ("mcmc", "nuts"):
+        return "they were not asked for"
+    if problem.session.settings.engine == "interpreter":
+        return "the interpreter was asked for"
+    if problem.is_nested:
+        return "this is inside another inference"
+    if problem.effects - {"state"}:
+        return "the model prints, changes a value in place, or has a sampled `Infer`"
+    if not any(choice.distribution.is_continuous for trace in traces for choice in trace.choices):
+        return "no continuous choice was met"
+    return None
 
 
 def _count_chains(problem: Problem) -> int:
@@ -188,14 +268,21 @@ def _counted(chains: Run, samples: int) -> tuple[Draws, list[str]]:
         thinning = max(1, min(spare // each, 5 * chains.sweep))
     burn = min(WARM_SWEEPS * chains.sweep, max(spare, each * thinning // 4))
     burn = burn if request.burn is None else request.burn if is_model else max(burn, request.burn)
-    chains.crew.spread((burn + each * thinning) * count * chains.step_work)
-    chains.warm_up(burn)
-    chains.advance([(samples + n) // count for n in reversed(range(count))], thinning)
+    shares = [(samples + n) // count for n in reversed(range(count))]
+    chains.warm_up(burn, each * thinning)
+    chains.advance(shares, thinning)
     draws = chains.draws()
     if problem.is_nested or samples < 20 or problem.option("onlyMAP"):
         return draws, []
     wanted = min(WANTED_ESS, samples // 10) if is_model else min(WANTED_ESS // 4, samples // 20)
-    return draws, chains.diagnose(draws, wanted, each if is_model else FIRST_DRAWS)
+    most = each if is_model else FIRST_DRAWS
+    problems = chains.diagnose(draws, wanted, most)
+    if problems and (is_model or request.method == "nuts") and chains.escalate(each * thinning):
+        chains.warm_up(burn, each * thinning)
+        chains.advance(shares, thinning)
+        draws = chains.draws()
+        problems = chains.diagnose(draws, wanted, most)
+    return draws, problems
 
 
 def _polish(problem: Problem) -> float:
@@ -213,8 +300,7 @@ def _until_mixed(chains: Run) -> tuple[Draws, list[str]]:
     thinning = thinning if request.lag is None else request.lag + 1
     burn = min(WARM_SWEEPS * chains.sweep, chains.affordable(BUDGET / 4))
     burn = burn if request.burn is None else request.burn
-    chains.crew.spread((burn + FIRST_DRAWS * thinning) * count * chains.step_work)
-    chains.warm_up(burn)
+    chains.warm_up(burn, FIRST_DRAWS * thinning)
     made, more = 0, max(10, min(FIRST_DRAWS, chains.affordable(BUDGET) // thinning))
     while True:
         chains.advance([more] * count, thinning)
@@ -224,6 +310,8 @@ def _until_mixed(chains: Run) -> tuple[Draws, list[str]]:
         left = chains.affordable(BUDGET - chains.work) // thinning
         if not problems or left < made // 2 or chains.problem.session.stopping:
             return draws, problems
+        if chains.escalate(FIRST_DRAWS * thinning):
+            return _until_mixed(chains)
         more = min(made, left)
         chains.crew.spread(more * thinning * count * chains.step_work)
         if made >= MOST_DRAWS and left >= 2 * made and request.lag is None:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from ppl import limits
 from ppl.errors import Error
+from ppl.inference.audit import check_reach
 from ppl.inference.handler import FAILED, Handler
 from ppl.inference.parallel import ROUND, Crew
 from ppl.inference.particles.guides import (
@@ -227,6 +228,8 @@ def rejection(problem: Problem, pile: Pile | None = None) -> Posterior:
         )
     kept = len(pile.marks)
     problems = [f"only {kept} draws were accepted"] if kept < min(pile.wanted, 400) else []
+    if not (problems or problem.may_give_up):  # `auto` has looked already.
+        problems = check_reach(problem, bound)
     notes = [f"{kept / pile.runs:.2%} of executions accepted"]
     return Posterior("rejection", pile.draws(pile.wanted), problems=problems, notes=notes)
 

@@ -2,6 +2,7 @@
 
 Whenever the program needs to know a random number, it is told the number's value at one draw of
 the noise. The graph then serves every draw that gives the same answers.
+`mcmc/trace_staging.py` does the same for a trace.
 """
 
 from __future__ import annotations
@@ -33,13 +34,14 @@ class _Deciding(Workspace):
     path: Held
 
     def boolean(self, truth: Term) -> Value:
-        return super().boolean(self.path.settled(truth))
+        return super().boolean(self.path.settled(truth) if self.path.holds_comparisons else truth)
 
 
 class Held(Guided):
     """`questions` are the nodes whose values the program was told, and `decisions` those values."""
 
     is_held = True
+    holds_comparisons = True
 
     def __init__(self, parent: Execution, origin: Span, point: Point) -> None:
         workspace = _Deciding(parent, 0)
@@ -55,6 +57,10 @@ class Held(Guided):
         self.questions.append(number)
         self.decisions.append(self.point(number))
         return self.decisions[-1]
+
+    def is_moving(self, node: Node) -> bool:
+        """Whether gradients are taken by this node."""
+        return node in self.point.inputs.places
 
     def effect(self, kind: Effect) -> bool:
         if kind == "state" or self.depth or self.row is not None:
@@ -132,10 +138,9 @@ class HeldStager(GuidedStager):
         return self.contents.replace(self.contents.spelt_out(list(values)), self.guided.settled)
 
     def is_smooth(self, value: Value) -> bool:
-        """Whether a number in the value varies smoothly with the parameters."""
+        """Whether a number in the value varies smoothly with one that is moving."""
         if self.contents.of(value) is KNOWN:
             return False
         nodes = nodes_in(self.contents.spelt_out(value))
         sources = ancestors(nodes)
-        parameters = filter(self.guided.point.inputs.places.__contains__, sources)
-        return not depending_on(parameters, sources).isdisjoint(nodes)
+        return not depending_on(filter(self.guided.is_moving, sources), sources).isdisjoint(nodes)

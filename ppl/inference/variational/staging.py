@@ -130,7 +130,7 @@ class GuidedStager(Stager):
             options = [path.workspace.contents.spelt_out(each) for each in arguments]
             return after, throughout(path, lambda *each: [self.param(site, *each)], options)
         if builtin.name == "$followsGuides":
-            return after, [path is self.guided]
+            return after, [path is self.guided and self.guided.follows_guides]
         if builtin.name in _MEMO:
             return after, [self.memoise(builtin, arguments)]
         if builtin.name == "Infer":

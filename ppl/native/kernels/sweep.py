@@ -5,19 +5,21 @@ Lists of lists are flat: list `k` of `members` runs from `member_starts[k]` to t
 
 from __future__ import annotations
 
-from math import ceil, exp, log
+from math import ceil, exp, log, sqrt
 
 import numpy as np
 
 from ppl.native.kernels.chain import Chain, accepts, note, uniform
 from ppl.native.kernels.record import Floats, Integers, Record, call
 
-# How a block moves: finite coordinates jointly, reals along a line, or one whole number.
-GIBBS, SLICE, WALK, COUNT = range(4)
+# How a block moves: finite coordinates jointly, reals along a line, or one whole number;
+# or one or two switches, with the reals that they turn on and off.
+GIBBS, SLICE, WALK, COUNT, SWITCH = range(5)
 
 _TARGET = 0.33  # The best acceptance rate for steps that avoid being tiny.
 _SURPRISES = 0.05  # The share of steps of any length, for tails and for other modes.
 _SLICE_STEPS = 32
+_FITS = 4
 
 
 class Sweep(Record):
@@ -28,7 +30,7 @@ class Sweep(Record):
     directions: Floats  # For each member, how far it goes in a step of one along its block's line.
     touched: Integers  # The factors that depend on each block.
     touched_starts: Integers
-    widths: Floats  # Of each block's steps.
+    widths: Floats  # Of each block's steps; for a switch, the chance that it is tried.
     tuned: int
 
     factors: int
@@ -65,6 +67,8 @@ def update(chain: Chain, sweep: Sweep) -> None:
             accepted = _gibbs(chain, sweep, block)
         elif move == SLICE:
             accepted = _slice(chain, sweep, block)
+        elif move == SWITCH:
+            accepted = _switch(chain, sweep, block)
         else:
             accepted = _walk(chain, sweep, block)
         chain.proposals += 1
@@ -159,6 +163,69 @@ def _step_out(
             break
         edge += step
     return edge
+
+
+def _switch(chain: Chain, sweep: Sweep, block: int) -> bool:
+    """Flip the switches, which come first, and redraw their reals to suit. Two only swap."""
+    state, start = chain.state, sweep.member_starts[block]
+    first, second = sweep.members[start], sweep.members[start + 1]
+    is_pair = chain.sizes[second] > 0
+    if uniform(chain) > sweep.widths[block] or (is_pair and state[first] == state[second]):
+        return True
+    _set_origin(chain, sweep, block)
+    log_ratio = _redraw(chain, sweep, block, False) - _current(sweep, block)
+    state[first] = 1 - state[first]
+    if is_pair:
+        state[second] = 1 - state[second]
+    log_ratio -= _redraw(chain, sweep, block, True)
+    if accepts(chain, log_ratio + _propose(chain, sweep, block)):
+        _keep(sweep, block)
+        return True
+    _move(chain, sweep, block, 0.0)
+    return False
+
+
+def _redraw(chain: Chain, sweep: Sweep, block: int, is_new: bool) -> float:
+    """Give the block's reals new values or their old ones, and the log density of drawing those.
+
+    Each is logistic, around a fit that must not depend on it or on those after it.
+    """
+    start, stop = sweep.member_starts[block], sweep.member_starts[block + 1]
+    while chain.sizes[sweep.members[start]]:
+        start += 1
+    for k in range(start, stop):
+        chain.state[sweep.members[k]] = 0.0
+    total = 0.0
+    for k in range(start, stop):
+        centre, spread = _parabola(chain, sweep, block, sweep.members[k])
+        scale, draw = 0.6 * spread, uniform(chain)
+        value = centre + scale * log(draw / (1 - draw)) if is_new else sweep.origin[k]
+        chain.state[sweep.members[k]] = value
+        gap = abs(value - centre) / scale
+        total -= gap + 2 * log(1 + exp(-gap)) + log(scale)
+    return total
+
+
+def _parabola(chain: Chain, sweep: Sweep, block: int, member: int) -> tuple[float, float]:
+    """The mean and deviation of a Gaussian like the member's density, by three-point fits."""
+    centre, spread = 0.0, 1.0
+    for _ in range(_FITS):
+        chain.state[member] = centre - spread
+        below = _propose(chain, sweep, block)
+        chain.state[member] = centre + spread
+        above = _propose(chain, sweep, block)
+        chain.state[member] = centre
+        bend = 2 * _propose(chain, sweep, block) - below - above
+        if not abs(bend) < 1e20:
+            spread /= 100
+        elif bend < 1e-12:
+            break
+        else:
+            centre += spread * (above - below) / (2 * bend)
+            spread /= sqrt(bend)
+            if bend < 4:  # The three points were no further apart than the density is wide.
+                break
+    return centre, spread
 
 
 def _set_origin(chain: Chain, sweep: Sweep, block: int) -> None:
