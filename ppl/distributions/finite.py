@@ -1,7 +1,8 @@
 """Choices among a few values: booleans, positions, and the items of an array."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from math import inf
+from functools import lru_cache
+from math import inf, log
 from typing import Any
 
 from ppl.distributions.base import Distribution, Outcome, cached, refuse_observation, total
@@ -75,7 +76,7 @@ class RandomInteger(Counting):
 
     n: Count
 
-    @property
+    @cached
     def support(self) -> Integers:
         return Integers(0.0, self.n - 1.0)
 
@@ -97,7 +98,7 @@ class Discrete(Counting):
 
     ps: Weights
 
-    @property
+    @cached
     def support(self) -> Integers:
         return Integers(0.0, len(self.ps) - 1.0)
 
@@ -111,10 +112,13 @@ class Discrete(Counting):
     def log_density(self, x: Any) -> Any:
         if type(x) is float:
             return ops.log(self.ps[int(x)] / self.weight)
-        scores = [ops.log(p / self.weight) for p in self.ps]
+        scores = _log_shares(self.ps)
         if type(x) is Node and not x.size:
             return total([ops.where(ops.equal(x, 0.0 + k), s, 0.0) for k, s in enumerate(scores)])
         return ops.select(x, scores)
+
+    def outcomes(self) -> list[Outcome]:
+        return [(k + 0.0, score) for k, score in enumerate(_log_shares(self.ps))]
 
 
 class Listed(Family):
@@ -135,7 +139,7 @@ class Listed(Family):
         return ANYTHING
 
     def positions(self) -> Distribution:
-        return RandomInteger(float(len(self.vs))) if self.ps is None else Discrete(self.ps)
+        return _even_places(len(self.vs)) if self.ps is None else Discrete(self.ps)
 
     def draw(self, random: Any) -> Value:
         vs, ps = self.vs, self.ps
@@ -171,6 +175,9 @@ class Listed(Family):
         return len(self.vs)
 
     def outcomes(self) -> list[Outcome]:
+        vs = self.vs
+        if _TEXT.issuperset(map(type, vs)) and len(set(vs)) == len(vs):
+            return list(zip(vs, _log_shares(self.ps or [1.0] * len(vs)), strict=False))
         # WebPPL keeps them in an object, which lists whole numbers first.
         return sorted(self.table.values(), key=_rank)
 
@@ -213,8 +220,18 @@ class UniformDraw(Listed):
         self.vs = vs
 
     def outcomes(self) -> list[Outcome]:
-        score = 0.0 - ops.log(float(len(self.vs)))
+        score = 0.0 - log(len(self.vs))
         return [(value, score) for value in self.vs]
+
+
+@lru_cache(maxsize=256)
+def _even_places(count: int) -> RandomInteger:
+    return RandomInteger(float(count))
+
+
+def _log_shares(weights: Sequence[Any]) -> list[Any]:
+    whole = total(weights)
+    return [ops.log(weight / whole) for weight in weights]
 
 
 def _rank(outcome: Outcome) -> float:
@@ -222,7 +239,7 @@ def _rank(outcome: Outcome) -> float:
     return value if type(value) is float and 0 <= value < 2**32 - 1 and value.is_integer() else inf
 
 
-_PLAIN = frozenset([float, str, bool])
+_PLAIN, _TEXT = frozenset([float, str, bool]), frozenset([str])
 
 
 def _is_known(value: Value) -> bool:

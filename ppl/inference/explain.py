@@ -18,6 +18,7 @@ from ppl.inference import methods
 from ppl.inference.exact import enumeration, graph
 from ppl.inference.exact.factors import TooWide
 from ppl.inference.exact.ordering import Cost
+from ppl.inference.exact.survey import NotEnumerable
 from ppl.inference.problem import Onlooker, Problem, Request
 from ppl.interpreter.closures import closure_parts
 from ppl.interpreter.convert import show
@@ -140,7 +141,7 @@ def _method(problem: Problem, cost: Cost | None) -> tuple[str, str]:
         return "enumerate", "every choice is finite, and the tables are within the limit"
     try:
         enumeration.run(problem)
-    except enumeration.NotEnumerable as refusal:
+    except NotEnumerable as refusal:
         method, reason = methods.choose_sampler(problem)
         return method, f"{reason}\nthere is no exact answer: {refusal.message}"
     return "enumerate", "it has few enough executions to visit them all"
@@ -219,7 +220,7 @@ def _states(
     root = Execution(session, ScalarRandom(session.settings.seed))
     try:
         posterior = enumeration.run(Problem(model, root, Request("enumerate"), 0))
-    except enumeration.NotEnumerable as refusal:
+    except NotEnumerable as refusal:
         message = f"`--steps` is for small discrete programs: {refusal.message}"
         raise Error(message, at=span) from None
     answer, log_total = posterior.answer, posterior.log_evidence

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
+from marshal import dumps
 from typing import Any, NoReturn, TypeVar
 
 from ppl.inference.handler import Handler
 from ppl.inference.problem import Problem, Proxy, caller_of
 from ppl.inference.remember import State, held_by
-from ppl.interpreter.builtins import builtin, define
+from ppl.interpreter.builtins import amend, builtin, define
 from ppl.interpreter.closures import closure_parts
 from ppl.interpreter.convert import to_string
 from ppl.interpreter.execution import (
@@ -58,6 +59,8 @@ def new_table(execution: Execution, address: int, function: Value, most: Value =
 
 @builtin("$memKey")
 def key_of(table: Table, arguments: Value) -> tuple[Table, Hashable]:
+    if len(arguments) == 1 and type(only := arguments[0]) in (float, str) and only == only:
+        return table, (only,)
     return table, outcome_key(arguments)
 
 
@@ -71,7 +74,8 @@ def has(execution: Execution, address: int, key: tuple[Table, Hashable]) -> bool
 
 @builtin("$memGet", effectful=True)
 def get(execution: Execution, address: int, key: Hashable) -> Value:
-    return recall(execution.memo, key)
+    memo = execution.memo
+    return memo[key] if key in memo else recall(memo, key)
 
 
 @builtin("$memSet", effectful=True)
@@ -111,10 +115,10 @@ class _Probe(Proxy):
 
     parent: Execution
 
-    def __init__(self, parent: Execution, function: Value, key: Hashable) -> None:
+    def __init__(self, parent: Execution, function: Value, arguments: Value) -> None:
         self.session, self.random, self.parent = parent.session, parent.random, parent
         self.store, self.memo = parent.store.copy(), {}
-        self.call = function, key
+        self.call = function, arguments
         self.seeds = 0
         self.uses_state = False
 
@@ -133,7 +137,8 @@ class _Probe(Proxy):
         place = parts[0].span.start if parts else 0
         self.seeds += 1
         seed = self.session.settings.seed
-        return compute(derive_seed(seed, place, _fingerprint(self.call[1]), self.seeds))
+        fingerprint = _fingerprint(outcome_key(self.call[1]))
+        return compute(derive_seed(seed, place, fingerprint, self.seeds))
 
 
 def _fingerprint(key: Hashable) -> int:
@@ -152,14 +157,19 @@ def is_cached(
     execution: Execution, address: int, table: Table, function: Value, arguments: Value
 ) -> bool:
     """Whether the call has one result for all executions. If so, `$cacheGet` gives it next."""
-    key, results = outcome_key(arguments), table.results
+    try:
+        # Far quicker than a structural key. Arguments that it tells apart are only computed twice.
+        key: Hashable = dumps(arguments, 2)
+    except ValueError:
+        key = outcome_key(arguments)
+    results = table.results
     known = results.get(key)
     if known and (known[1] is None or known[1].holds_in(execution)):
         table.latest = known[0]
         return True
     if table.is_random:
         return False
-    probe = _Probe(execution, function, key)
+    probe = _Probe(execution, function, arguments)
     try:
         value = apply(probe, UNADDRESSED, function, arguments)
     except _Random as random:
@@ -175,6 +185,10 @@ def is_cached(
         del results[next(iter(results))]
     results[key], table.latest = (value, state), value
     return True
+
+
+for _name in ("$memHas", "$memGet", "$memSet", "$cacheHas"):
+    amend(_name, is_addressed=False)
 
 
 @builtin("$cacheGet")

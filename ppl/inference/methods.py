@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ppl.errors import Error
 from ppl.inference.exact import enumeration
+from ppl.inference.exact.survey import NotEnumerable
 from ppl.inference.problem import Problem, Unsuitable
 from ppl.numeric.node import Unstageable
 from ppl.posterior.posterior import Posterior
@@ -72,7 +73,7 @@ def solve_exactly(problem: Problem) -> Posterior | None:
         return enumeration.run(problem)
     try:
         return enumeration.run(problem) if method == "auto" else None
-    except enumeration.NotEnumerable:
+    except NotEnumerable:
         return None
 
 

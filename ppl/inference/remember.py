@@ -23,6 +23,9 @@ CAPACITY = 2_000_000  # Outcomes and parts of keys held at once.
 LARGEST_KEY = 400
 _FIRST_CREDIT = 5 * LARGEST_KEY
 
+# After so many calls of a model without a repeat, only one in a few of its small ones is kept.
+_PATIENCE, _SMALL_WORK, _SELDOM = 500, 200, 16
+
 
 class State(NamedTuple):
     """The store and parameters from which a call started."""
@@ -59,10 +62,11 @@ class _Entry(NamedTuple):
 class _Site:
     """The work that structural keys may still cost one model: a part of what it has taken."""
 
-    __slots__ = ("credit",)
+    __slots__ = ("credit", "misses")
 
     def __init__(self) -> None:
         self.credit = _FIRST_CREDIT
+        self.misses = 0
 
 
 class _Memory:
@@ -93,12 +97,13 @@ class Recollection:
         self.memory: _Memory = remembered.get(_Memory) or remembered.setdefault(_Memory, _Memory())
         memory = self.memory
         self.key = parts[0], manner, *map(_by_identity, parts[1])
+        self.site = site = memory.sites.get(parts[0]) or memory.sites.setdefault(parts[0], _Site())
         entry = memory.entries.get(self.key)
         if entry and (entry.state is None or entry.state.holds_in(execution)):
-            self.marginal = entry.marginal
+            self.marginal, site.misses = entry.marginal, 0
             return
-        self.site = memory.sites.get(parts[0]) or memory.sites.setdefault(parts[0], _Site())
-        if self.site.credit > 0:
+        site.misses += 1
+        if site.credit > 0:
             self.search_by_shape(manner, execution)
 
     def search_by_shape(self, manner: Hashable, execution: Execution) -> None:
@@ -114,13 +119,21 @@ class Recollection:
         if entry is None or any(shape.numbered[n] is not value for n, value in entry.pinned):
             return
         if entry.state is None or entry.state.holds_in(execution):
-            self.marginal = entry.marginal
+            self.marginal, self.site.misses = entry.marginal, 0
             self.site.credit += entry.work
             self.memory.keep(self.key, entry._replace(model=self.model), 0)
 
     def keep(self, marginal: Marginal, problem: Problem) -> None:
         """Remember the result, unless finding it involved more than the model and the state."""
         if self.key is None or not problem.effects <= {"state"} or marginal.posterior.problems:
+            return
+        misses = self.site.misses
+        if (
+            misses > _PATIENCE
+            and misses % _SELDOM
+            and 0 < problem.work < _SMALL_WORK
+            and not self.shape
+        ):
             return
         answer = marginal.answer
         is_listed = isinstance(answer, Outcomes)

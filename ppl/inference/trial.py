@@ -7,6 +7,7 @@ from math import exp
 from typing import NamedTuple
 
 from ppl.inference.exact import enumeration
+from ppl.inference.exact.survey import NotEnumerable
 from ppl.inference.handler import FAILED, Handler
 from ppl.inference.particles.guides import draw_weighted, first_address, wants_guides
 from ppl.inference.problem import Problem
@@ -67,5 +68,5 @@ def refuse_if_impossible(problem: Problem) -> None:
     """Raise enumeration's error if it can show that no execution meets the evidence."""
     if not problem.effects & {"output", "mutation", "noise"}:
         request = problem.request._replace(method="auto", options=None)
-        with suppress(enumeration.NotEnumerable):
+        with suppress(NotEnumerable):
             enumeration.run(Problem(problem.model, problem.parent, request, problem.seed))

@@ -28,7 +28,8 @@ _VARIADIC = 0x04  # The flag of a code object that has *args.
 class Builtin:
     """A function written in Python. `value` is what a program holds and passes around."""
 
-    __slots__ = ("effectful", "function", "least", "most", "name", "staging", "value")
+    is_addressed = True  # If not, an effectful one may be given any address.
+    draws_from: Procedure | None = None  # For one that only samples: the distribution.
 
     def __init__(self, name: str, function: Procedure, effectful: bool, staging: Staging) -> None:
         self.name = name
@@ -82,6 +83,12 @@ def builtin(*names: str, effectful: bool = False, staging: Staging = "known") ->
         return function
 
     return declare
+
+
+def amend(name: str, **facts: Any) -> None:
+    """Set some of a Builtin's optional attributes, which let translated code do less."""
+    for fact, value in facts.items():
+        setattr(builtin_of(_defined[name]), fact, value)
 
 
 def builtin_of(value: Value) -> Builtin | None:

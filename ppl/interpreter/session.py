@@ -51,6 +51,7 @@ class Session:
         self.missing: set[Any] = set()  # Identifies each observation that had no value.
         self.remembered: dict[Any, Any] = {}  # Results of nested inference; a mutation clears it.
         self.parameters: dict[str, Value] = {}  # What `param` made and `Optimize` tunes.
+        self.practice: Any = None  # What enumeration has learnt about the program's functions.
         self.cluster: Any = None  # An `inference.cluster.Cluster`, which takes the place of cores.
         self.polished = 0  # How many calls of `Infer` have sampled more than they asked for.
         self.stopping = False  # Set by Ctrl-C or a timeout: a sampler gives what it has.

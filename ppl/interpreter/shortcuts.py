@@ -77,7 +77,9 @@ def shortcut(
 def _member(owner: str, name: str, key: Atom) -> Shortcut | None:
     if not isinstance(key, Constant):
         test = f"type({owner}) is dict and type({name}) is str and {name} in {owner}"
-        return Shortcut(f"{owner}[{name}]", test)
+        is_item = f"type({name}) is float and 0.0 <= {name} < len({owner}) and {name} % 1.0 == 0.0"
+        test += f" or type({owner}) is list and {is_item}"
+        return Shortcut(f"{owner}[{name} if type({name}) is str else int({name})]", test)
     if key.value == "length":
         return Shortcut(f"len({owner}) + 0.0", f"type({owner}) is list or type({owner}) is str")
     if type(key.value) is str:

@@ -7,11 +7,13 @@ enters the code: variables are numbered, and strings are passed as constants.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from math import isfinite
 from types import CodeType
 from typing import Any
 
 from ppl import limits
+from ppl.errors import Error
 from ppl.interpreter.builtins import builtin_of
 from ppl.interpreter.closures import RECORD, Box, Translation
 from ppl.interpreter.convert import to_string, truthy
@@ -41,7 +43,7 @@ def site_of(step: Step) -> int:
 def maker_of(function: core.Function, session: Session) -> Callable[..., Procedure]:
     """What makes this function's closures from their captured values."""
     if function.translation is None:
-        function.translation = _Writer(function, session).translate()
+        function.translation = Writer(function, session).translate()
     record: Translation = function.translation
     return record.make
 
@@ -68,7 +70,7 @@ def _too_many_turns() -> None:
     raise limits.ITERATIONS.error("this loop does not end")
 
 
-class _Writer:
+class Writer:
     """In the code, `x` is the execution and `a` the address."""
 
     def __init__(self, function: core.Function, session: Session) -> None:
@@ -141,17 +143,21 @@ class _Writer:
         if self.indent - self.base > _DEEPEST:
             return self.outline(block, finish)
         for step in block.steps:
-            self.step = step
-            expression = step.expression
-            if type(expression) is core.Branch:
-                if step is block.steps[-1] and step.targets == block.results:
-                    return self.branch(expression, finish)
-                self.branch(expression, lambda values, s=step: self.assign(s.targets, values))  # type: ignore[misc]
-            elif type(expression) is core.Loop:
-                self.loop(expression, step)
-            else:
-                self.simple(step)
+            is_last = step is block.steps[-1] and step.targets == block.results
+            if is_last and type(step.expression) is core.Branch:
+                self.step = step
+                return self.branch(step.expression, finish)
+            self.carry_out(step)
         return finish(block.results)
+
+    def carry_out(self, step: Step) -> None:
+        self.step, expression = step, step.expression
+        if type(expression) is core.Branch:
+            self.branch(expression, lambda values: self.assign(step.targets, values))
+        elif type(expression) is core.Loop:
+            self.loop(expression, step)
+        else:
+            self.simple(step)
 
     def outline(self, block: Block, finish: Finish) -> None:
         assert self.step is not None
@@ -165,11 +171,9 @@ class _Writer:
         finish(results)
 
     def branch(self, branch: core.Branch, finish: Finish) -> None:
-        test, step, proofs = self.atom(branch.test), self.step, self.proofs
-        literal = isinstance(branch.test, Constant)
-        quick = "" if literal else f"{test} is True or {test} is not False and "
+        step, proofs = self.step, self.proofs
         for head, block in (
-            (f"if {quick}truthy({test}):", branch.then),
+            (f"if {self.truth(branch.test)}:", branch.then),
             ("else:", branch.otherwise),
         ):
             self.step = step
@@ -177,6 +181,11 @@ class _Writer:
             self.block(block, finish)
             self.proofs = proofs
             self.indent -= 1
+
+    def truth(self, test: Atom) -> str:
+        name = self.atom(test)
+        quick = "" if isinstance(test, Constant) else f"{name} is True or {name} is not False and "
+        return f"{quick}truthy({name})"
 
     def loop(self, loop: core.Loop, step: Step) -> None:
         def next_turn(results: Sequence[Atom]) -> None:
@@ -245,6 +254,9 @@ class _Writer:
                 pairs = zip(map(self.key, keys), map(self.atom, values), strict=True)
                 return "{" + ", ".join(f"{key}: {value}" for key, value in pairs) + "}"
             case core.Literal(value):
+                inner = value.values() if type(value) is dict else value
+                if {list, dict}.isdisjoint(map(type, inner)):
+                    return f"{self.constant(value)}.copy()"
                 return f"{self.constant(fresh_copy)}({self.constant(value)})"
             case core.Global(name):
                 return (
@@ -280,16 +292,21 @@ class _Writer:
         name = self.constant(first_time)
         return f"{name}({self.atoms(function.captured)})"
 
-    def context(self, step: Step) -> str:
-        return f"x, {self.address} and hash(({self.address}, {site_of(step)}))"
+    def address_of(self, step: Step) -> str:
+        return f"{self.address} and hash(({self.address}, {site_of(step)}))"
 
     def call(self, callee: str, known: Value, arguments: Sequence[Atom], step: Step) -> str:
         builtin = builtin_of(known)
         if builtin is None:
-            return f"{callee}({self.context(step)}, {self.atoms(arguments)})"
-        context = f"{self.context(step)}, " if builtin.effectful else ""
-        fitted = self.atoms(builtin.fit(arguments, Constant(None)))
-        return f"{self.constant(builtin.function)}({context}{fitted})"
+            return f"{callee}(x, {self.address_of(step)}, {self.atoms(arguments)})"
+        address = self.address_of(step) if builtin.is_addressed else "0"
+        fitted = builtin.fit(arguments, Constant(None))
+        if builtin.draws_from and all(type(each) is Constant for each in fitted):
+            with suppress(Error):  # It is raised again if the call is reached.
+                distribution = builtin.draws_from(*[each.value for each in fitted])
+                return f"x.sample({address}, {self.constant(distribution)}, None)"
+        context = f"x, {address}, " if builtin.effectful else ""
+        return f"{self.constant(builtin.function)}({context}{self.atoms(fitted)})"
 
     def invoke(self, receiver: Atom, name: str, arguments: Sequence[Atom], step: Step) -> str:
         known = self.fixed_member(receiver, name)

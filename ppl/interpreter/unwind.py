@@ -132,15 +132,10 @@ def _steps(rest: Rest) -> Iterator[Step]:
             yield step
 
 
-def _blocks_in(step: Step) -> Sequence[Block]:
-    inner = step.expression
-    return inner[1:] if type(inner) is Branch else [inner.body] if type(inner) is Loop else ()
-
-
 def _every_step(block: Block) -> Iterator[Step]:
     for step in block.steps:
         yield step
-        for inner in _blocks_in(step):
+        for inner in core.blocks_in(step):
             yield from _every_step(inner)
 
 
@@ -148,7 +143,7 @@ def _route(block: Block, call: Step) -> _Route:
     for index, step in enumerate(block.steps):
         if step is call:
             return [(block, index)]
-        for inner in _blocks_in(step):
+        for inner in core.blocks_in(step):
             if route := _route(inner, call):
                 return [(block, index), *route]
     return []

@@ -125,7 +125,7 @@ def extended(array: Array, items: Sequence[Value]) -> Array:
 def sliced(array: Array, start: int, stop: int) -> Array:
     """A new array of the items from `start` up to `stop`, both already within bounds."""
     if stop - start < SHARED_FROM:
-        return list(array[start:stop])
+        return array[start:stop]
     if type(array) is View and not array.owned:
         return View(array.buffer, array.start + start, array.start + stop)
     return View(array[start:stop], 0, stop - start)

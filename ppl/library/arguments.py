@@ -76,6 +76,8 @@ def array_length(count: int) -> int:
 
 def bounds(length: int, start: Value, stop: Value) -> tuple[int, int]:
     """The part that `slice(start, stop)` takes: a negative position counts from the end."""
+    if stop is None and type(start) is float and 0.0 <= start <= length:
+        return int(start), length
     low, high, _ = slice(integer(start), integer(stop, length)).indices(length)
     return low, max(low, high)
 

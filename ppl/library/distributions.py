@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cache, partial
 
 from ppl.distributions.index import ALIASES, NAMES, family_named, sampler_names
-from ppl.interpreter.builtins import builtin, defer, define, lookup
+from ppl.interpreter.builtins import amend, builtin, defer, define, lookup
 from ppl.interpreter.execution import Execution
 from ppl.interpreter.values import Procedure, Value
 
@@ -33,6 +33,7 @@ def _declare(name: str) -> None:
     builtin(name, staging="numeric")(construct)
     by_count: dict[int, Procedure] = {1: of_one, 2: of_two}
     builtin(*samplers, effectful=True, staging="numeric")(by_count.get(count, sampler))
+    amend(samplers[0], draws_from=lambda *arguments: construct(*arguments[:count]))
 
 
 def install() -> None:

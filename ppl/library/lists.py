@@ -14,7 +14,7 @@ from ppl.interpreter import members, operators
 from ppl.interpreter.builtins import builtin
 from ppl.interpreter.convert import show, to_number, truthy
 from ppl.interpreter.identity import loose_equals
-from ppl.interpreter.values import Array, Value, as_list, extended, is_array, sliced
+from ppl.interpreter.values import SHARED_FROM, Array, Value, as_list, extended, is_array, sliced
 from ppl.library.arguments import array_length, items, natural
 
 builtin("$items", staging="structural")(items)
@@ -47,7 +47,7 @@ def _reversed(xs: Value) -> list[Value]:
 
 def _define_ordinal(name: str, place: int) -> None:
     def item(xs: Value) -> Value:
-        if is_array(xs):
+        if type(xs) is list or is_array(xs):
             return xs[place] if -len(xs) <= place < len(xs) else None
         offset = to_number(members.get(xs, "length")) if place < 0 else 0.0
         return members.get(xs, offset + place)
@@ -63,7 +63,9 @@ for _place, _name in enumerate(["secondLast", "last", "first", "second", "third"
 @builtin("rest", staging="structural")
 def _rest(xs: Value) -> Value:
     """All but the first item."""
-    return xs[1:] if type(xs) is str else sliced(items(xs), min(1, len(items(xs))), len(items(xs)))
+    if type(xs) is str or (type(xs) is list and len(xs) < SHARED_FROM):
+        return xs[1:]
+    return sliced(items(xs), min(1, len(items(xs))), len(items(xs)))
 
 
 @builtin("most", staging="structural")

@@ -83,6 +83,10 @@ def _zip_object(names: Value, items: Value) -> dict[str, Value]:
 @builtin("extend", staging="structural")
 def _extend(*objects: Value) -> dict[str, Value]:
     """A new object with the fields of all these. Later ones win."""
+    if len(objects) == 2 and type(objects[0]) is type(objects[1]) is dict:
+        merged: dict[str, Value] = objects[0] | objects[1]
+        if tuple not in map(type, merged):
+            return merged
     pairs = [each.items() if type(each) is dict else own_entries(each) for each in objects]
     return {key: value for key, value in chain(*pairs) if type(key) is str}
 

@@ -13,7 +13,7 @@ from ppl.distributions.real import Uniform
 from ppl.distributions.tensor import Tensor, is_number
 from ppl.errors import Error, did_you_mean
 from ppl.interpreter import operators
-from ppl.interpreter.builtins import builtin, lookup
+from ppl.interpreter.builtins import amend, builtin, lookup
 from ppl.interpreter.convert import show, to_number, truthy
 from ppl.interpreter.execution import Execution
 from ppl.interpreter.values import (
@@ -170,6 +170,9 @@ def is_missing(value: Value) -> bool:
 def flip(execution: Execution, address: int, p: Value = None) -> Value:
     """True with probability `p`, which is 0.5 unless given."""
     return execution.sample(address, _FAIR_COIN if p is None else _coin(p), None)
+
+
+amend("flip", draws_from=lambda p=None: _FAIR_COIN if p is None else _coin(p))
 
 
 @builtin("uniformDraw", effectful=True, staging="numeric")

@@ -14,6 +14,7 @@ from operator import mul
 from typing import TYPE_CHECKING, Any
 
 from ppl import limits
+from ppl.distributions.base import total
 from ppl.errors import Error
 from ppl.interpreter.identity import outcome_key
 from ppl.interpreter.values import Value, is_array
@@ -23,7 +24,7 @@ from ppl.numeric.node import Node, Symbolic, Unstageable
 if TYPE_CHECKING:
     from ppl.posterior.columns import Table
 
-_NUMERIC = {float, bool, Node}
+_NUMERIC, _PLAIN = {float, bool, Node}, {float, bool, str}
 
 
 class Answer:
@@ -56,9 +57,16 @@ class Answer:
 class Outcomes(Answer):
     """Distinct values in order of discovery. The log-probabilities are normalised, or nodes."""
 
-    def __init__(self, values: Sequence[Value], log_probs: Sequence[Any]) -> None:
+    # Filled in by hand, since `cached_property` takes a lock.
+    _pairs: list[tuple[Value, Any]] | None = None
+    _scores: dict[Hashable, Any] | None = None
+
+    def __init__(
+        self, values: Sequence[Value], log_probs: Sequence[Any], keys: Iterable[Hashable] = ()
+    ) -> None:
         self.values = values
         self.log_probs = log_probs
+        self._keys = keys  # Of the values, if the caller has them.
 
     @staticmethod
     def tally(values: Iterable[Value], weights: Iterable[float]) -> Outcomes:
@@ -67,24 +75,21 @@ class Outcomes(Answer):
         for value, weight in zip(values, weights, strict=False):
             if weight:
                 merged.setdefault(outcome_key(value), [value, 0.0])[1] += weight
-        total = fsum(weight for _, weight in merged.values())
+        whole = fsum(weight for _, weight in merged.values())
         return Outcomes(
             [value for value, _ in merged.values()],
-            [ops.log(weight / total) for _, weight in merged.values()],
+            [ops.log(weight / whole) for _, weight in merged.values()],
         )
 
-    @cached_property
+    @property
     def pairs(self) -> list[tuple[Value, Any]]:
         """The possible values and their log-probabilities. As in WebPPL, indices come first."""
-        pairs = zip(self.values, self.log_probs, strict=True)
-        possible = [pair for pair in pairs if not (isinstance(pair[1], float) and pair[1] == -inf)]
-        if float in map(type, self.values):
-            possible.sort(key=_index_first)
-        return possible
-
-    @cached_property
-    def _scores(self) -> dict[Hashable, Any]:
-        return dict(zip(map(outcome_key, self.values), self.log_probs, strict=True))
+        if self._pairs is None:
+            pairs = zip(self.values, self.log_probs, strict=False)
+            self._pairs = [p for p in pairs if not (isinstance(p[1], float) and p[1] == -inf)]
+            if float in map(type, self.values):
+                self._pairs.sort(key=_index_first)
+        return self._pairs
 
     @cached_property
     def _cumulative(self) -> list[float]:
@@ -97,17 +102,20 @@ class Outcomes(Answer):
         return self.values[_pick(self._cumulative, random)]
 
     def score(self, value: Value) -> Any:
-        score = self._scores.get(outcome_key(value))
+        if self._scores is None:
+            keys, self._keys = self._keys or map(outcome_key, self.values), ()
+            self._scores = dict(zip(keys, self.log_probs, strict=False))
+        score = self._scores.get(value if type(value) is str else outcome_key(value))
         if score is not None:
             return score
-        if _is_symbolic(value):
+        if type(value) is not str and type(value) is not float and _is_symbolic(value):
             raise Unstageable("the result of `Infer` scores a continuous random value")
         return -inf
 
     def mean(self) -> Any:
         if not _NUMERIC.issuperset(map(type, self.values)):
             return None
-        return ops.add_all([ops.exp(log_prob) * value for value, log_prob in self.pairs])
+        return total([ops.exp(log_prob) * value for value, log_prob in self.pairs])
 
 
 class Factored(Answer):
@@ -237,9 +245,10 @@ class Draws(Answer):
 
 
 def _is_symbolic(value: Value) -> bool:
-    if isinstance(value, dict):
-        return any(map(_is_symbolic, value.values()))
-    return any(map(_is_symbolic, value)) if is_array(value) else isinstance(value, Symbolic)
+    items = value.values() if isinstance(value, dict) else value if is_array(value) else None
+    if items is None:
+        return isinstance(value, Symbolic)
+    return not _PLAIN.issuperset(map(type, items)) and any(map(_is_symbolic, items))
 
 
 def _pick(cumulative: list[float], random: Any) -> int:

@@ -237,6 +237,11 @@ class Program(NamedTuple):
     unread_draws: list[Span]  # The names on the left of `~` that no other code mentions.
 
 
+def blocks_in(step: Step) -> tuple[Block, ...]:
+    inner = step.expression
+    return inner[1:] if type(inner) is Branch else (inner.body,) if type(inner) is Loop else ()
+
+
 def free_variables(block: Block) -> tuple[Variable, ...]:
     """The variables that the block uses and does not bind, in order of first use."""
     used: list[Atom] = []

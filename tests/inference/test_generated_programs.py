@@ -260,6 +260,19 @@ def test_the_graph_agrees_with_the_interpreter(few, monkeypatch):
     assert staged >= 0.8 * len(seeds(60))
 
 
+def test_passing_continuations_agrees_with_replaying(monkeypatch):
+    def answer(text, threshold):
+        monkeypatch.setattr(enumeration, "WORTH_PASSING", threshold)
+        found = solve(text, "interpreter")
+        if isinstance(found, Error):
+            return found.message, found.at.start
+        return [(outcome_key(x), score) for x, score in found.answer.pairs], found.log_evidence
+
+    for seed in seeds(60, 500):
+        with showing(seed, text := Writer(seed).program()):
+            assert answer(text, 0) == answer(text, math.inf)
+
+
 def test_the_walk_agrees_with_translated_code():
     def execute(problem, seed, is_walked):
         handler = Handler(problem, ScalarRandom(seed))

@@ -7,7 +7,7 @@ import pytest
 
 from ppl.errors import Error
 from ppl.graph import staging
-from ppl.inference.exact import enumeration
+from ppl.inference.exact import survey
 from ppl.interpreter.walk import Walker
 from ppl.posterior.chart import Sheet
 from ppl.terminal.charts import draw
@@ -80,7 +80,7 @@ def test_a_model_that_prints_keeps_its_chain(printed):
 def test_staging_gives_way_where_it_would_repeat_every_nested_call(evaluate, monkeypatch):
     staged, stage = [], staging.stage
     monkeypatch.setattr(staging, "stage", lambda *given: staged.append(stage(*given)))
-    monkeypatch.setattr(enumeration, "WORTH_A_GRAPH", 1000)
+    monkeypatch.setattr(survey, "WORTH_A_GRAPH", 1000)
     mean = evaluate("""expectation(Infer(() => {
         var a = randomInteger(10), b = randomInteger(10), c = randomInteger(10)
         return expectation(Infer(() => a + b + c + flip()))

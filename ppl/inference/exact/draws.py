@@ -7,7 +7,7 @@ from math import exp
 from typing import Any, NoReturn
 
 from ppl.errors import Error
-from ppl.inference.exact.enumeration import Enumeration
+from ppl.inference.exact.replaying import Replaying
 from ppl.inference.problem import Problem
 from ppl.interpreter.execution import Effect
 from ppl.interpreter.values import Value
@@ -22,7 +22,7 @@ class _Unlistable(Exception):
     """The model is too large, or a chain's executions would have effects of their own."""
 
 
-class _Listing(Enumeration):
+class _Listing(Replaying):
     """Keeps executions apart, since each draw has the score of one."""
 
     def key_of(self, value: Value) -> Hashable:

@@ -10,7 +10,7 @@ from ppl.interpreter import members
 from ppl.interpreter.builtins import builtin
 from ppl.interpreter.convert import to_string
 from ppl.interpreter.members import own_entries
-from ppl.interpreter.values import Value, is_array, is_index
+from ppl.interpreter.values import Value, hidden, is_array, is_index
 from ppl.library.arguments import is_nil, known
 from ppl.library.arrays import flattened
 from ppl.library.lodash.language import clone_deep
@@ -59,6 +59,8 @@ def _get(owner: Value, path: Value, default: Value = None) -> Value:
 
 @builtin("_.has", "_.hasIn", staging="structural")
 def _has(owner: Value, path: Value) -> bool:
+    if type(owner) is dict and type(path) is str and path.isalnum():
+        return path in owner or hidden(path) in owner
     return _follow(owner, _steps(path, owner)) is not NotImplemented
 
 

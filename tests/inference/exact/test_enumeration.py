@@ -4,12 +4,15 @@ import pytest
 
 from ppl import limits
 from ppl.errors import Error
-from ppl.inference.exact import enumeration
+from ppl.inference.exact import enumeration, replaying, survey
 
 
-@pytest.fixture(params=["replaying", "copying"], autouse=True)
+@pytest.fixture(params=["replaying", "copying", "passing"], autouse=True)
 def continuation(request, monkeypatch):
-    monkeypatch.setattr(enumeration, "RESUMING", -1e9 if request.param == "copying" else 1e9)
+    monkeypatch.setattr(replaying, "RESUMING", -1e9 if request.param == "copying" else 1e9)
+    monkeypatch.setattr(enumeration, "WORTH_PASSING", 0)
+    if request.param != "passing":
+        monkeypatch.setattr(enumeration.depth_first, "run", lambda *_: None)
 
 
 @pytest.fixture
@@ -86,6 +89,26 @@ def test_a_nested_sampler_runs_once_for_each_prefix(table):
     assert len(table(body)) == 1
 
 
+def test_a_name_declared_after_a_choice_is_each_branchs_own(table):
+    body = "const f = () => x; const x = flip(0.25); return [f]"
+    found = table(f"return sample(Infer(() => {{ {body} }}))[0]()")
+    assert found == pytest.approx({True: 0.25, False: 0.75})
+
+
+def test_many_choices_in_a_row(table):
+    lines = "".join(
+        f"const x{n + 1} = x{n} + flip(0.9); condition(x{n + 1} >= {n});" for n in range(90)
+    )
+    assert table(f"const x0 = 0; {lines} return x90")[90] == pytest.approx(0.9 / (0.9 + 90 * 0.1))
+
+
+def test_an_error_has_its_place_and_its_calls(table):
+    before = "const f = (x) => x.a.b; const g = (n) => n ? Infer(() => flip() && g(n - 1)) : f({});"
+    with pytest.raises(Error, match="cannot read `b`") as caught:
+        table("return g(30)", before=before)
+    assert (caught.value.at.text, caught.value.calls[0].text) == ("x.a.b", "f({})")
+
+
 def test_impossible_evidence_names_the_statement(table):
     with pytest.raises(Error, match="impossible") as caught:
         table("let x = randomInteger(6); condition(x > 3); condition(x < 2); return x")
@@ -95,7 +118,7 @@ def test_impossible_evidence_names_the_statement(table):
 @pytest.mark.parametrize("model", ["poisson(3)", "g(true)", "g(false)"])
 def test_an_infinite_support_is_refused_or_sampled(evaluate, monkeypatch, model):
     monkeypatch.setattr(limits.BRANCHINGS, "value", 50)
-    monkeypatch.setattr(enumeration, "AUTO_BRANCHINGS", 50)
+    monkeypatch.setattr(survey, "AUTO_BRANCHINGS", 50)
     text = f"const g = (stop) => flip() == stop ? 0 : 1 + g(stop); return {model};"
     with pytest.raises(Error, match=r"infinitely many|no bound"):
         evaluate(text, method="enumerate", engine="interpreter")
@@ -103,7 +126,7 @@ def test_an_infinite_support_is_refused_or_sampled(evaluate, monkeypatch, model)
 
 
 def test_a_big_job_goes_to_the_graph_or_is_refused(evaluate, monkeypatch):
-    monkeypatch.setattr(enumeration, "TRUSTED_FORECAST", 3000)
+    monkeypatch.setattr(survey, "TRUSTED_FORECAST", 3000)
     text = "return sum(repeat(60, flip));"
     assert exp(evaluate(text).score(30.0)) == pytest.approx(comb(60, 30) / 2**60)
     with pytest.raises(Error, match="too many executions"):
