@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import accumulate
 from typing import Any
 
 from ppl.distributions.base import Distribution
@@ -12,10 +13,11 @@ from ppl.graph.contents import KNOWN, Lazy, forced
 from ppl.graph.lifting import across, across_several, cells, lowered, throughout
 from ppl.graph.merging import is_number
 from ppl.graph.model import Finite
-from ppl.graph.operating import is_numeric
+from ppl.graph.operating import is_numeric, operate
 from ppl.graph.path import Path
 from ppl.graph.postponed import Pending, postpone
 from ppl.graph.rows import LEAST_ROWS, Mapped, is_column, length_of, over_rows
+from ppl.graph.sparse import Filtered, is_sparse
 from ppl.interpreter.builtins import Builtin
 from ppl.interpreter.execution import Effect, Execution
 from ppl.interpreter.values import Value, has_gaps, is_array
@@ -23,7 +25,7 @@ from ppl.numeric.node import Unstageable
 from ppl.posterior.marginal import Marginal
 
 # Past this many combinations of outcomes, numbers go into a numeric built-in as nodes.
-_MOST_WITH_NODES, _MOST_WITHOUT = 32, 4096
+_MOST_WITH_NODES, _MOST_WITHOUT, _MOST_OF_MATH = 32, 4096, 100_000
 
 # These never look inside their arguments.
 _SHALLOW = frozenset(["sample", "%define", "uniformDraw", "isMissing", "distribution#sample"])
@@ -104,6 +106,14 @@ def _structural(path: Path, builtin: Builtin, arguments: list[Value]) -> Value:
     if arguments and type(arguments[0]) is Mapped and builtin.name in ("$items", "$indices"):
         array = arguments[0]
         return array if builtin.name == "$items" else builtin.function(range(array.row.size))
+    if arguments and is_sparse(sparse := arguments[0]):
+        if builtin.name in ("$items", "$list", "_.toArray"):
+            return sparse
+        if builtin.name in ("$indices", "$places"):
+            counts = accumulate(
+                sparse.tests[:-1], lambda *two: operate(path, "+", two), initial=0.0
+            )
+            return Filtered(path, list(counts), sparse.tests)
     arguments = list(map(forced, arguments))
     items = range(len(arguments))[_ITEMS_AT.get(builtin.name, slice(0))]
     needed = [
@@ -127,10 +137,11 @@ def _numeric(path: Path, builtin: Builtin, arguments: Sequence[Value]) -> Value:
         return _apply(path, builtin, list(map(forced, arguments)), across_several)
     given = arguments = list(map(contents.spelt_out, arguments))
     summary = contents.inside(arguments)
+    most = _MOST_OF_MATH if builtin.name.startswith("Math.") else _MOST_WITHOUT
     if (
         summary.is_opaque
         or any(finite.index.row is not None for finite in summary.finites)
-        or cells(summary.finites) > (_MOST_WITH_NODES if summary.has_nodes else _MOST_WITHOUT)
+        or cells(summary.finites) > (_MOST_WITH_NODES if summary.has_nodes else most)
     ):
         if builtin.name in _SCORING and len(given) > 1:
             arguments = [given[0], _scored(path, given[0], given[1]), *given[2:]]

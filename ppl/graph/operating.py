@@ -6,13 +6,16 @@ from collections.abc import Sequence
 from functools import partial
 from math import inf
 
-from ppl.graph.contents import KNOWN, Lazy, forced
+from ppl.graph import texts
+from ppl.graph.contents import KNOWN, forced
 from ppl.graph.lifting import across, cells, throughout
 from ppl.graph.merging import is_container, is_number
 from ppl.graph.model import Finite
 from ppl.graph.path import Path
 from ppl.graph.postponed import Pending, postpone
 from ppl.graph.rows import Mapped, is_column, length_of, over_rows
+from ppl.graph.sparse import Filtered
+from ppl.graph.texts import Text
 from ppl.interpreter.convert import truthy
 from ppl.interpreter.operators import OPERATORS, broadcast
 from ppl.interpreter.values import Procedure, Value, is_array
@@ -27,30 +30,6 @@ _STRUCTURAL = frozenset(["items", "concat", "merge", "drop", "omit", "in", "type
 # Arithmetic with more combinations than this gives a node, and no longer a table.
 _MOST_ARITHMETIC = 250_000
 _MOST_NUMBERS = 4096
-
-
-class Filtered(Lazy):
-    """The items that pass their tests. How many they are is known without listing the subsets."""
-
-    def __init__(self, path: Path, items: Value, tests: Value) -> None:
-        super().__init__(self._subsets)
-        self.workspace = path.workspace
-        self.items = items
-        self.tests = tests
-
-    def _subsets(self) -> Value:
-        workspace = self.workspace
-        kept: Value = []
-        for item, test in zip(forced(self.items), forced(self.tests), strict=True):
-            if type(kept) is Finite:
-                longer = workspace.choose(kept.index, [[*each, item] for each in kept.outcomes])
-            else:
-                longer = [*kept, item]
-            if type(test) is Finite:
-                kept = workspace.choose(test.index, [longer if t else kept for t in test.outcomes])
-            elif test:
-                kept = longer
-        return kept
 
 
 def truth(path: Path, value: Value) -> Value:
@@ -96,6 +75,8 @@ def operate(path: Path, operator: str, operands: Sequence[Value]) -> Value:
     if kinds & {Node, Pending} and (operator == "text" or (operator == "+" and str in kinds)):
         obstacle = Unstageable("a random number is turned into text")
         return postpone(path, OPERATORS[operator], operands, obstacle)
+    if (text := _on_text(path, operator, operands)) is not NotImplemented:
+        return text
     if operator == "items" and kinds == {Mapped}:
         return operands[0]
     if operator in _STRUCTURAL:
@@ -125,6 +106,17 @@ def operate(path: Path, operator: str, operands: Sequence[Value]) -> Value:
         return across(path, function, operands)
     spelt_out = list(map(path.workspace.contents.spelt_out, operands))
     return throughout(path, lambda *each: [function(*each)], spelt_out)[0]
+
+
+def _on_text(path: Path, operator: str, operands: Sequence[Value]) -> Value:
+    if operator == "text" or (
+        operator == "+" and any(texts.kinds_of(x) == {str} for x in operands)
+    ):
+        return texts.joined(path, operands)
+    if operator in _EQUALITIES and set(map(type, operands)) == {Text, str}:
+        same = texts.equals(path, *sorted(operands, key=lambda each: type(each) is str))
+        return same if operator[0] == "=" else operate(path, "!", [same])
+    return NotImplemented
 
 
 def _beside_infinity(path: Path, operator: str, term: Value) -> Value:
@@ -219,6 +211,8 @@ def _get(path: Path, owner: Value, key: Value) -> Value:
         return item
     if type(owner) is Filtered and type(key) is str and key == "length":
         return fold(path, "+", 0.0, owner.tests)
+    if type(owner) is Text and type(key) is str and key == "length":
+        return fold(path, "+", 0.0, [_get(path, piece, key) for piece in owner.pieces])
     owner, key = forced(owner), forced(key)
     if type(key) is Node:
         raise Unstageable("a continuous or unbounded number is used as an index")

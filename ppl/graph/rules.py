@@ -9,12 +9,13 @@ from typing import Any
 
 from ppl.distributions.base import Distribution
 from ppl.errors import Error
+from ppl.graph import sparse, texts
 from ppl.graph.calling import RULES, Spread, call, require_known_outcomes
 from ppl.graph.contents import KNOWN, forced
 from ppl.graph.lifting import across
 from ppl.graph.merging import is_container, is_number
 from ppl.graph.model import Finite
-from ppl.graph.operating import Filtered, fold, is_numeric, operate, truth
+from ppl.graph.operating import fold, is_numeric, operate, truth
 from ppl.graph.path import Path
 from ppl.graph.rows import LEAST_ROWS, Mapped, length_of, over_rows
 from ppl.interpreter.builtins import Builtin, lookup
@@ -85,16 +86,26 @@ def _factor(path: Path, builtin: Builtin, score: Value) -> Value:
 
 @rule("sum", "product")
 def _fold(path: Path, builtin: Builtin, array: Value) -> Value:
-    array = array if type(array) is Mapped else forced(array)
+    operator, empty = ("+", 0.0) if builtin.name == "sum" else ("*", 1.0)
+    array = array if type(array) is Mapped else _without_gaps(path, array, empty)
     if type(array) is Finite:
         return path.split(array, lambda each: [call(path, builtin, [each])])[0]
-    operator, empty = ("+", 0.0) if builtin.name == "sum" else ("*", 1.0)
     return NotImplemented if length_of(array) is None else fold(path, operator, empty, array)
+
+
+def _without_gaps(path: Path, array: Value, neutral: float) -> Value:
+    """For a fold of numbers: a sparse array at its full length, and any other as it is."""
+    if sparse.is_sparse(array) and all(map(is_numeric, array.items)):
+        return sparse.padded(path, array, neutral)
+    return forced(array)
 
 
 @rule("_.sum", "_.max", "_.min")
 def _lodash_fold(path: Path, builtin: Builtin, array: Value) -> Value:
-    items = forced(array)
+    is_sum = (
+        builtin.name == "_.sum" and sparse.is_sparse(array) and all(map(is_number, array.items))
+    )
+    items = sparse.padded(path, array, 0.0) if is_sum else forced(array)
     if not is_array(items) or len(items) <= 2 or not all(map(is_number, items)):
         return NotImplemented
     return reduce(lambda so_far, each: call(path, builtin, [[so_far, each]]), items)
@@ -108,14 +119,10 @@ def _best(path: Path, builtin: Builtin, items: Value, scores: Value, bound: floa
     best: Value = [bound, bound]
     for pair in zip(items, scores, strict=True):
         is_better = truth(path, operate(path, "<" if bound > 0 else ">", [pair[1], best[1]]))
-        best = [_either(path, is_better, new, old) for new, old in zip(pair, best, strict=True)]
+        best = [
+            sparse.either(path, is_better, new, old) for new, old in zip(pair, best, strict=True)
+        ]
     return best
-
-
-def _either(path: Path, test: Value, then: Value, otherwise: Value) -> Value:
-    if type(test) is not Finite:
-        return then if test else otherwise
-    return path.workspace.choose(test.index, [then if t else otherwise for t in test.outcomes])
 
 
 @rule("$sortedByKeys")
@@ -152,8 +159,16 @@ def _add_to_query(path: Path, builtin: Builtin, name: Value, value: Value) -> No
 
 @rule("$compress")
 def _compress(path: Path, builtin: Builtin, items: Value, tests: Value) -> Value:
-    if type(items) is Finite:
+    if sparse.is_sparse(tests) and (pair := sparse.aligned(path, [items])):
+        (own,) = pair
+        if len(own.tests) == len(tests.tests):  # The tests were mapped over these items.
+            passed = sparse.padded(path, tests, False)
+            return sparse.Filtered(path, own.items, [truth(path, each) for each in passed])
+    if type(items := items if type(items) is Mapped else forced(items)) is Finite:
         return path.split(items, lambda each: [call(path, builtin, [each, tests])])[0]
+    tests = path.narrowed(tests if type(tests) is Mapped else forced(tests))
+    if type(tests) is Finite:
+        return path.split(tests, lambda each: [call(path, builtin, [items, each])])[0]
     truths = (
         over_rows(path, lambda test: truth(path, test), [tests])
         if type(tests) is Mapped
@@ -163,7 +178,7 @@ def _compress(path: Path, builtin: Builtin, items: Value, tests: Value) -> Value
         truths = [truth(path, test) for test in forced(tests)]
     if path.workspace.contents.of(truths) is KNOWN:
         return builtin.function(forced(items), truths)
-    return Filtered(path, items, truths)
+    return sparse.Filtered(path, items, truths)
 
 
 @rule("Math.max", "Math.min")
@@ -197,6 +212,49 @@ def _is_equal(path: Path, builtin: Builtin, left: Value, right: Value) -> Value:
 
 def _any_or_all(path: Path, connective: Callable[[Any], bool], *tests: Value) -> Value:
     return across(path, lambda *each: connective(each), tests)
+
+
+@rule("array#includes", "_.includes", "array#indexOf")
+def _search(path: Path, builtin: Builtin, array: Value, item: Value, start: Value = None) -> Value:
+    """From the last item to the first, so that the earliest match is the one kept."""
+    array = forced(array)
+    if start is not None or not is_array(array) or not all(map(texts.is_primitive, [item, *array])):
+        return NotImplemented
+    is_place = builtin.name == "array#indexOf"
+    found: Value = -1.0 if is_place else False
+    for place, each in reversed(list(enumerate(array))):
+        matches = across(path, _matcher(builtin), [forced(each), forced(item)])
+        found = sparse.either(path, matches, float(place) if is_place else True, found)
+    return found
+
+
+def _matcher(builtin: Builtin) -> Callable[[Value, Value], bool]:
+    return lambda each, item: builtin.function([each], item) == builtin.function([0.0], 0.0)
+
+
+@rule("array#join", "array#toString")
+def _join(path: Path, builtin: Builtin, array: Value, separator: Value = None) -> Value:
+    array, separator = forced(array), "," if separator is None else separator
+    if not is_array(array) or type(separator) is not str:
+        return NotImplemented
+    return texts.joined(path, [part for item in array for part in (separator, item)][1:])
+
+
+@rule("$stringify")
+def _stringify(path: Path, builtin: Builtin, array: Value, *manner: Value) -> Value:
+    array = forced(array)
+    if any(each is not None for each in manner) or not is_array(array):
+        return NotImplemented
+    if not all(map(texts.is_primitive, array)):
+        return NotImplemented
+    parts = [part for item in array for part in (",", call(path, builtin, [item]))]
+    return texts.joined(path, ["[", *parts[1:], "]"])
+
+
+@rule("Number", "String")
+def _convert(path: Path, builtin: Builtin, *given: Value) -> Value:
+    """`xs.map(Number)` also passes the whole array, which would join every choice in one table."""
+    return call(path, builtin, given[:1]) if len(given) > 1 else NotImplemented
 
 
 @rule("dot")

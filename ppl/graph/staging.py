@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import islice
 
 from ppl.errors import Error
-from ppl.graph import calling, nested, rules  # noqa: F401 (`rules` adds to `calling`)
+from ppl.graph import calling, nested, rules, sparse  # noqa: F401 (`rules` adds to `calling`)
 from ppl.graph.contents import KNOWN, SCALARS, Summary, forced, parts_of
 from ppl.graph.lifting import cells, throughout
 from ppl.graph.merging import Unreachable, is_container, sameness
@@ -148,9 +148,8 @@ class Stager(Walker):
         self, receiver: Value, name: str, arguments: list[Value], site: Site, after: Frame
     ) -> State:
         receiver = self.path.narrowed(receiver)
-        example = (
-            0.0 if type(receiver) is Node else [] if type(receiver) is Mapped else forced(receiver)
-        )
+        is_compact = type(receiver) is Mapped or sparse.is_sparse(receiver)
+        example = 0.0 if type(receiver) is Node else [] if is_compact else forced(receiver)
         if type(example) is Finite:
             kinds = set(map(_method_owner, example.outcomes))
             if len(kinds) > 1 or kinds & {dict, None}:
@@ -158,7 +157,7 @@ class Stager(Walker):
                     example, lambda each: self.run(self.invoke(each, name, arguments, site, None))
                 )
             example = example.outcomes[0]
-        elif type(receiver) not in (Mapped, Node):
+        elif type(receiver) is not Node and not is_compact:
             return super().invoke(example, name, arguments, site, after)
         method = method_of(type(example), name)
         if method is None:
@@ -250,6 +249,11 @@ class Stager(Walker):
 
     def map(self, function: Value, arrays: Sequence[Value], site: Site, after: Frame) -> State:
         path = self.path
+        is_whole_graph = not path.is_held and path.script is None and path.row is None
+        if is_whole_graph and (lined_up := sparse.aligned(path, [*map(path.narrowed, arrays)])):
+            return after, [
+                sparse.mapped(path, lambda *items: self.value_of(function, items, site), lined_up)
+            ]
         arrays = [path.narrowed(each if type(each) is Mapped else forced(each)) for each in arrays]
         whole = [path.narrowed(function), *arrays]
         if random := next((each for each in whole if type(each) is Finite), None):

@@ -145,3 +145,31 @@ def test_bp_that_does_not_converge_is_unreliable(evaluate):
         method="bp",
     ).posterior
     assert "did not converge" in posterior.problems[0]
+
+
+FLIPS = "const xs = repeat(60, () => flip(0.3) ? 1 : 0);"
+DICE = "const dice = repeat(30, () => 1 + randomInteger(6));"
+SEEN = [int(i % 3 == 0) for i in range(60)]
+WORD, WORD_CHANCE = "".join(map(str, SEEN)), 0.3**20 * 0.7**40
+
+# A program, and the mean of its result.
+FOLDS = {
+    "const n = randomInteger(31); return sum(repeat(n, () => 1 + randomInteger(6)))": 15 * 3.5,
+    "return repeat(randomInteger(31), flip).filter((x) => x).length": 7.5,
+    f"{DICE} return sum(filter((x) => x > 4, dice))": 30 * 11 / 6,
+    f"{DICE} return sum(dice.filter((x) => x > 4).map((x) => x * x))": 30 * 61 / 6,
+    f"{DICE} return _.sumBy(_.filter(dice, (x) => x < 3), (x) => 2 * x)": 30,
+    f"{DICE} return dice.filter((x) => x > 2).filter(isEven).length": 10,
+    f"{DICE} return dice.includes(6)": 1 - (5 / 6) ** 30,
+    f"{DICE} return dice.indexOf(6) == 2": 25 / 216,
+    f"{FLIPS} return xs.join('') == '{WORD}'": WORD_CHANCE,
+    f"{FLIPS} return JSON.stringify(xs) === JSON.stringify({SEEN})": WORD_CHANCE,
+    f"{FLIPS} let s = ''; for (const x of xs) s += x; return s == '{WORD}'": WORD_CHANCE,
+    f"{FLIPS} return map((x) => x ? 'yes' : 'no', xs).join(' ').length": 60 * 2.3 + 59,
+    "return sum(repeat(60, flip).map(Number))": 30,
+}
+
+
+@pytest.mark.parametrize("text", FOLDS, ids=lambda text: text.partition("return")[2][:40])
+def test_a_fold_builds_no_giant_table(evaluate, text):
+    assert evaluate(text, method="enumerate").mean() == pytest.approx(FOLDS[text], rel=1e-9, abs=0)

@@ -61,12 +61,15 @@ FORMS = {
         *("globalStore.total", "filter((x) => x > <n>, <L>).length", "<O>.n"),
         *("reduce((x, acc) => x + 2 * acc, 0, <L>)", "[<N>, <N>][<B> ? 1 : 0]"),
         *("first(<S>)", "(<B> ? adder(<N>) : Math.abs)(<N>)", "!walk(<N>)"),
+        *("<L>.indexOf(<N>)", "_.sumBy(<L>, (x) => x + <n>)", "(<S> + <L>.join(<S>)).length"),
     ],
     "B": [
         *("!flip()", "!flip(0.2)", "!flip(<B> ? 0.9 : 0)", "!coin(<S>)", "!coin(<N>)"),
         *("!sample(listen(<B>))", "(<N> < <N>)", "(<N> == <N>)", "(<S> === <S>)", "(!<B>)"),
         *("(<B> && <B>)", "(<B> || <B>)", "any((x) => x > 1, <L>)", "all((x) => x < 3, <L>)"),
         *("_.includes(<L>, <N>)", "(<O>.s != 'b')", "!sample(peek(<S>))"),
+        *("(<L>.join('') == '12')", "(<S> + <N> + <S> != 'a1b')", "<L>.includes(<N>)"),
+        "(JSON.stringify(<L>) === '[1,2]')",
     ],
     "S": [
         *("!uniformDraw(['a', 'b', 'c'])", "!categorical([0.3, 0.7], ['c', 'a'])"),
@@ -76,6 +79,8 @@ FORMS = {
         *("[<N>, <N>]", "[<N>, <N>, <N>]", "map((x) => x + <n>, <L>)", "(<B> ? <L> : <L>)"),
         *("<L>.concat([<N>])", "filter((x) => x != <n>, <L>)", "sort(<L>)"),
         "!map((b) => b ? 2 : 1, grow(2))",
+        *("!repeat(randomInteger(3), () => flip() ? <n> : 2)", "<L>.map((x, i) => x * i)"),
+        *("_.range(Math.abs(<N>) % 4)", "<L>.filter((x, i) => x > i)", "<L>.map(Number)"),
     ],
     "O": ["({n: <N>, s: <S>})", "(<B> ? <O> : <O>)", "[<O>, <O>][<B> ? 0 : 1]"],
     "E": [
@@ -253,6 +258,9 @@ def agrees(text):
 @pytest.mark.parametrize("few", [256, 0], ids=["listed", "factored"])
 def test_the_graph_agrees_with_the_interpreter(few, monkeypatch):
     monkeypatch.setattr("ppl.inference.exact.answer._FEW", few)
+    if not few:  # The forms for large programs, too.
+        monkeypatch.setattr("ppl.graph.sparse._FEW_LENGTHS", 1)
+        monkeypatch.setattr("ppl.graph.texts._MOST_LISTED", 1)
     staged = 0
     for seed in seeds(60, few):
         with showing(seed, text := Writer(seed).program()):
