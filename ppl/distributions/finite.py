@@ -163,6 +163,10 @@ class Listed(Family):
         return _is_known(self.vs)
 
     def score(self, value: Value) -> Any:
+        vs, ps = self.vs, self.ps
+        is_short_list = type(value) is str and len(vs) < _SHORT and _TEXT.issuperset(map(type, vs))
+        if is_short_list and ps and vs.count(value) == 1:  # Quicker than making the table.
+            return ops.log(ps[vs.index(value)] / total(ps))
         if self.is_known and _is_known(value):
             outcome = self.table.get(outcome_key(value))
             return -inf if outcome is None else outcome[1]
@@ -239,6 +243,7 @@ def _rank(outcome: Outcome) -> float:
     return value if type(value) is float and 0 <= value < 2**32 - 1 and value.is_integer() else inf
 
 
+_SHORT = 10
 _PLAIN, _TEXT = frozenset([float, str, bool]), frozenset([str])
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, combinations, pairwise, product
-from math import comb, inf, prod
+from math import comb, exp, inf, prod
 from typing import Annotated, Any
 
 from ppl import limits
@@ -260,6 +260,10 @@ def sizes(*numbers: Any) -> list[int]:
 
 
 def _softmax(logs: Sequence[Any]) -> list[Any]:
+    if {float}.issuperset(map(type, logs)) and abs(top := max(logs)) < inf:
+        weights = [exp(x - top) for x in logs]
+        whole = sum(weights)
+        return [max(weight / whole, SMALLEST) for weight in weights]
     log_total = ops.logsumexp(logs)
     return [ops.maximum(ops.exp(x - log_total), SMALLEST) for x in logs]
 

@@ -63,7 +63,8 @@ def across_several(
 
 def _compacted(path: Path, value: Value, indexes: list[Node]) -> Value:
     if type(value) is Finite and value.index.size > 4 and indexes.count(value.index) == 1:
-        return path.workspace.compact(path.narrowed(value))
+        value = path.narrowed(value)
+        return path.workspace.compact(value) if type(value) is Finite else value
     return value
 
 

@@ -61,7 +61,7 @@ def new_table(execution: Execution, address: int, function: Value, most: Value =
 def key_of(table: Table, arguments: Value) -> tuple[Table, Hashable]:
     if len(arguments) == 1 and type(only := arguments[0]) in (float, str) and only == only:
         return table, (only,)
-    return table, outcome_key(arguments)
+    return table, outcome_key(arguments) if arguments else ()
 
 
 @builtin("$memHas", effectful=True)

@@ -81,6 +81,15 @@ class Problem:
         value = (self.request.options or {}).get(name)
         return default if value is None else value
 
+    def generosity(self) -> float:
+        """The share of the usual unasked work to add. It dwindles as a script infers again."""
+        if self.request.options is None:
+            return 1.0
+        if self.is_nested:
+            return 0.0
+        self.session.polished += 1
+        return min(1, 2 / self.session.polished)
+
     def graph(self, work: float = inf) -> Model | None:
         """The staged model, if it can be had for about that much of the interpreter's work.
 

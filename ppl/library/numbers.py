@@ -112,11 +112,11 @@ def _to_locale_string(x: float) -> str:
 
 @builtin("number#toString")
 def _to_string(x: float, radix: Value = None) -> str:
+    if radix == 16.0 and x.is_integer():
+        return f"{int(x):x}"
     base = 10 if radix is None else _between(radix, 2, 36)
     if base == 10 or not isfinite(x):
         return number_text(x)
-    if base == 16 and x.is_integer():
-        return f"{int(x):x}"
     numerator, denominator = abs(x).as_integer_ratio()
     places, whole = -1, -1
     while whole < 0 or whole / base**places != abs(x):  # The fewest digits that read back.

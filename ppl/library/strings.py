@@ -74,6 +74,8 @@ def _slice(text: str, start: Value = None, stop: Value = None) -> str:
 
 @builtin("string#substring")
 def _substring(text: str, start: Value = None, stop: Value = None) -> str:
+    if stop is None and type(start) is float and 0.0 <= start <= len(text):
+        return text[int(start) :]
     return text[slice(*sorted([_within(text, start), _within(text, stop, len(text))]))]
 
 

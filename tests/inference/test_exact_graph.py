@@ -166,6 +166,7 @@ FOLDS = {
     f"{FLIPS} return JSON.stringify(xs) === JSON.stringify({SEEN})": WORD_CHANCE,
     f"{FLIPS} let s = ''; for (const x of xs) s += x; return s == '{WORD}'": WORD_CHANCE,
     f"{FLIPS} return map((x) => x ? 'yes' : 'no', xs).join(' ').length": 60 * 2.3 + 59,
+    f"{FLIPS} const k = randomInteger(6); return k == 2 ? sum([k, xs[0]]) : 0": 2.3 / 6,
     "return sum(repeat(60, flip).map(Number))": 30,
 }
 

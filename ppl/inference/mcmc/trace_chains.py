@@ -286,11 +286,7 @@ def _counted(chains: Run, samples: int) -> tuple[Draws, list[str]]:
 
 
 def _polish(problem: Problem) -> float:
-    """The work to add unasked, which dwindles in a script that infers again and again."""
-    if problem.is_nested or problem.effects & {"output", "mutation"}:
-        return 0
-    problem.session.polished += 1
-    return POLISH * min(1, 2 / problem.session.polished)
+    return 0 if problem.effects & {"output", "mutation"} else POLISH * problem.generosity()
 
 
 def _until_mixed(chains: Run) -> tuple[Draws, list[str]]:

@@ -158,7 +158,7 @@ class _StreamPile(Pile):
 
     def __init__(self, problem: Problem, kind: type[Stream], follows_guides: bool) -> None:
         super().__init__(problem)
-        count = 1 if problem.is_nested else min(ceil(self.wanted / 250), _MOST_STREAMS)
+        count = 1 if problem.is_nested else min(ceil(self.wanted / 20), _MOST_STREAMS)
         self.streams = [kind(problem, number) for number in range(count)]
         for stream in self.streams:
             stream.follows_guides = follows_guides
