@@ -12,11 +12,13 @@ from ppl.distributions.base import Distribution
 from ppl.distributions.independent import Independent
 from ppl.errors import Error
 from ppl.graph.bounds import Range
+from ppl.graph.builder import column
 from ppl.graph.contents import KNOWN, parts_of, with_parts
 from ppl.graph.lifting import across
 from ppl.graph.merging import distinct, is_container, sameness
 from ppl.graph.model import Choice, Evidence, Finite
 from ppl.graph.path import Impossible, Path
+from ppl.graph.rows import OddRows
 from ppl.interpreter.identity import outcome_key
 from ppl.interpreter.values import Blurred, Foreign, Value
 from ppl.numeric import ops
@@ -51,7 +53,8 @@ def require_valid(path: Path, distribution: Value) -> None:
 def draw(path: Path, distribution: Value, options: Value) -> Value:
     """A new choice from a distribution, or from a Finite of them."""
     if path.row is not None:
-        raise Unstageable("a loop over data makes a choice")
+        reason, rows = "a loop over data makes a choice", column(path.guard)
+        raise OddRows(reason, rows) if rows is not None and rows.any() else Unstageable(reason)
     distribution = path.narrowed(distribution)
     index, alternatives = None, [distribution]
     if type(distribution) is Finite:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ppl.graph.contents import KNOWN, Lazy
+from ppl.graph.contents import KNOWN, Lazy, forced
 from ppl.graph.merging import Unreachable
 from ppl.graph.model import Finite
 from ppl.graph.path import Path, Workspace
@@ -14,6 +14,14 @@ from ppl.interpreter.values import Column, Value, is_array
 from ppl.numeric.node import Node, Term, Unstageable
 
 LEAST_ROWS = 32  # A shorter loop is written out.
+
+
+class OddRows(Unstageable):
+    """Only the rows marked, such as those with an empty cell, keep a loop from being one."""
+
+    def __init__(self, reason: str, rows: Sequence[float]) -> None:
+        super().__init__(reason)
+        self.rows = rows
 
 
 class Mapped(Lazy):
@@ -80,19 +88,63 @@ def over_rows(
         if count > path.row.size:
             raise Unstageable("the inner loop is the longer one")
         return NotImplemented
-    workspace, store = path.workspace, path.store
+    places: Sequence[int] = range(count)
+    while len(places) >= max(LEAST_ROWS, count // 8):
+        try:
+            with path.tentatively():
+                if len(places) < count:
+                    return _with_odd_rows(path, body, operands, places, count)
+                return _as_one(path, body, operands, places, is_column)
+        except OddRows as odd:
+            # A watcher takes observations in the order of their rows.
+            if len(odd.rows) != len(places) or "observe" in path.session.names:
+                break
+            places = [place for place, is_odd in zip(places, odd.rows, strict=True) if not is_odd]
+        except (Unstageable, Unreachable, *FAULTS):
+            break
+    return NotImplemented
+
+
+def _with_odd_rows(
+    path: Path,
+    body: Callable[..., Value],
+    operands: Sequence[Value],
+    usual: Sequence[int],
+    count: int,
+) -> Value:
+    """The usual rows as one loop, and the others written out after it."""
+    store, loop = path.store, _as_one(path, body, operands, usual, False)
+    odd = {
+        place: body(*[_item(operand, place) for operand in operands])
+        for place in sorted(set(range(count)).difference(usual))
+    }
+    if path.store is not store:
+        raise Unstageable("the rows are not independent")
+
+    def spell_out() -> Value:
+        items = iter(forced(loop))
+        return [odd[place] if place in odd else next(items) for place in range(count)]
+
+    return Lazy(spell_out) if type(loop) is Mapped else spell_out()
+
+
+def _as_one(
+    path: Path,
+    body: Callable[..., Value],
+    operands: Sequence[Value],
+    places: Sequence[int],
+    is_column: bool,
+) -> Value:
+    workspace, store, count = path.workspace, path.store, len(places)
     row = path.row = path.graph.row(count)
     try:
-        with path.tentatively():
-            items = [_item(workspace, operand, row) for operand in operands]
-            item = workspace.contents.spelt_out(body(*items))
-            summary = workspace.contents.of(item)
-            if path.store is not store or summary.is_opaque:
-                raise Unstageable("the rows are not independent")
-    except (Unstageable, Unreachable, *FAULTS):
-        return NotImplemented
+        items = [_items(workspace, operand, row, places) for operand in operands]
+        item = workspace.contents.spelt_out(body(*items))
     finally:
         path.row = None
+    summary = workspace.contents.of(item)
+    if path.store is not store or summary.is_opaque:
+        raise Unstageable("the rows are not independent")
     kind = Column if is_column else list
     item = workspace.contents.blurred_throughout(item)  # Each row may have made its own.
     if summary is KNOWN:
@@ -106,7 +158,19 @@ def over_rows(
     return Mapped(workspace, row, item, is_column)
 
 
-def _item(workspace: Workspace, operand: Value, row: Node) -> Value:
+def _items(workspace: Workspace, operand: Value, row: Node, places: Sequence[int]) -> Value:
+    """The operand's item at `places[row]`."""
+    is_whole = len(places) == length_of(operand)
     if type(operand) is Mapped:
-        return operand.at(row)
-    return workspace.choose(row, list(operand)) if is_array(operand) else operand
+        return operand.at(
+            row if is_whole else workspace.graph.lookup(places, [row], operand.row.size)
+        )
+    if not is_array(operand):
+        return operand
+    return workspace.choose(row, list(operand) if is_whole else [operand[k] for k in places])
+
+
+def _item(operand: Value, place: int) -> Value:
+    if type(operand) is Mapped:
+        return operand.at(float(place))
+    return operand[place] if is_array(operand) else operand

@@ -10,6 +10,7 @@ from typing import Any
 from ppl.distributions.base import Distribution
 from ppl.errors import Error
 from ppl.graph import sparse, texts
+from ppl.graph.builder import column
 from ppl.graph.calling import RULES, Spread, call, require_known_outcomes
 from ppl.graph.contents import KNOWN, forced
 from ppl.graph.lifting import across
@@ -17,11 +18,11 @@ from ppl.graph.merging import is_container, is_number
 from ppl.graph.model import Finite
 from ppl.graph.operating import fold, is_numeric, operate, truth
 from ppl.graph.path import Path
-from ppl.graph.rows import LEAST_ROWS, Mapped, length_of, over_rows
+from ppl.graph.rows import LEAST_ROWS, Mapped, OddRows, length_of, over_rows
 from ppl.interpreter.builtins import Builtin, lookup
 from ppl.interpreter.convert import to_string
 from ppl.interpreter.execution import QUERY
-from ppl.interpreter.values import Value, has_gaps, is_array, is_function, own_keys
+from ppl.interpreter.values import MISSING_TYPES, Value, has_gaps, is_array, is_function, own_keys
 from ppl.numeric import ops
 from ppl.numeric.node import Node, Unstageable
 from ppl.posterior.marginal import Marginal
@@ -34,6 +35,14 @@ def rule(*names: str) -> Callable[[Callable[..., Value]], None]:
 @rule("observe")
 def _observe(path: Path, builtin: Builtin, distribution: Value, *rest: Value) -> Value:
     """Observing a long array, as a loop over data."""
+    if rest and type(value := rest[0]) is Finite and value.index.row is not None:
+        is_gap = path.workspace.holds(
+            value.index, [type(x) in MISSING_TYPES for x in value.outcomes]
+        )
+        if (
+            gaps := column(path.graph.apply("both", path.guard, is_gap))
+        ) is not None and gaps.any():
+            raise OddRows("a loop over data has observations that are missing", gaps)
     if len(rest) != 1 or (length_of(rest[0]) or 0) < LEAST_ROWS:
         return NotImplemented
     if type(distribution) is Spread:
@@ -44,7 +53,7 @@ def _observe(path: Path, builtin: Builtin, distribution: Value, *rest: Value) ->
     ):
         return NotImplemented
     done = over_rows(path, lambda *pair: call(path, builtin, pair), [distribution, rest[0]])
-    return NotImplemented if done is NotImplemented else rest[0]
+    return done if done is NotImplemented or type(rest[0]) is Mapped else rest[0]
 
 
 @rule("%observeEqual")

@@ -98,10 +98,10 @@ def _table(sheet: Sheet, width: int) -> list[Line]:
             for index, (cell, size) in enumerate(zip(cells, sizes, strict=False)):
                 gap = " " * (size - _width_of(cell))
                 if index < sheet.labels:
-                    line.append((f"{cell}{gap}  ", style))
+                    line += [(cell, style), (f"{gap}  ", None)]
                 else:
                     is_picture = sheet.headers[index] == "histogram"
-                    line.append((f"{gap}{cell}  ", style or ("cyan" if is_picture else None)))
+                    line += [(gap + cell, style or ("cyan" if is_picture else None)), ("  ", None)]
             yield [*line, (cells[-1], "cyan")]
 
     lines: list[Line] = [*lay_out(sheet.headers, "", "strong"), [("─" * total, None)]]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from math import exp
+from textwrap import wrap
 from typing import TextIO
 
 from ppl import runtime
@@ -88,7 +89,10 @@ def _explanation(explanation: Explanation, output: TextIO) -> str:
         lines.append(f"graph:        none, so the interpreter runs it: {obstacle.reason}")
         if obstacle.at:
             lines.append(f"              {obstacle.at}: {quote(obstacle.at)}")
-    lines.append(f"method:       {method}, because {reason}".replace("\n", "\n              "))
+    because = [
+        part for line in f"{method}, because {reason}".split("\n") for part in wrap(line, 66)
+    ]
+    lines.append("method:       " + "\n              ".join(because))
     return heading + "".join(inert(line) + "\n" for line in lines)
 
 

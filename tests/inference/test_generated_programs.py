@@ -90,6 +90,7 @@ FORMS = {
         *("if (<B>) { <E> }", "if (<B>) { <E> } else { <E> }", "globalStore.total += <N>;"),
         *("for (const y of <L>) { factor(y * 0.1); }", "factor(guess(<N>).score(<B> ? 0 : 2));"),
         "mapData({data: _.range(20)}, (y) => observe(Gaussian(<n>, 9), y));",
+        "ys.forEach((y, i) => observe(Bernoulli(<n> > 0 ? 0.9 : 0.8), i == 7 ? null : y > -0.9));",
         "ys.forEach((y) => { if (y > <n>) { factor(coin(y > 0.5) ? -0.1 : 0); } });",
     ],
     "X": [

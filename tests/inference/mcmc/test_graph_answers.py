@@ -253,3 +253,25 @@ def test_the_most_probable_value_has_no_jacobian(text, expected):
     result = ppl.infer(text, method="map", seed=1)
     assert result.reliable
     assert result.marginals["value"].mean == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "const ys = data.y.map((y, i) => observe(Normal(b * data.x[i], 1), y))",
+        "const ys = map2((mean, y) => observe(Normal(mean, 1), y), b * data.x, data.y)",
+        """const ys = map2((x, y) => isMissing(y) ? normal(b * x, 1) : observe(Normal(b * x, 1), y),
+            data.x, data.y)""",
+    ],
+)
+def test_empty_cells_leave_the_other_rows_one_loop(loop, monkeypatch):
+    x = np.linspace(-1, 2, 5000)
+    y = np.where(np.arange(5000) % 500 == 499, np.nan, x + np.sin(x * 999))
+    seen = ~np.isnan(y)
+    b = x[seen] @ y[seen] / (1 + x[seen] @ x[seen])
+    monkeypatch.setattr("ppl.graph.merging._MOST_NODES", 2000)
+    text = (
+        f"b ~ Normal(0, 1); {loop}; return {{b, gap: ys[4999], sum: ys[498] + ys[499] + ys[500]}}"
+    )
+    means = {"b": b, "gap": 2 * b, "sum": y[498] + b * x[499] + y[500]}
+    assert check(text, data={"x": x, "y": y}, **means).method == "nuts"
