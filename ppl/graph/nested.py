@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from math import inf
 from typing import NamedTuple
 
 from ppl.errors import Error
 from ppl.graph.lifting import cells, repeat_checks, throughout
-from ppl.graph.merging import Unreachable, sameness
+from ppl.graph.merging import Unreachable, distinct, sameness
 from ppl.graph.model import Check, Choice, Evidence, Finite
 from ppl.graph.path import Impossible, Path
 from ppl.interpreter.closures import Box, closure_parts
@@ -22,6 +23,7 @@ from ppl.posterior.marginal import Marginal
 from ppl.posterior.posterior import Posterior
 
 _MOST_CALLS = 20_000  # For the combinations of outcomes that one nested `Infer` is given.
+_MOST_KINDS = 200  # Of rows. With more, it is staged once, as a function of the row.
 _COST_OF_A_CALL = 4  # Against a step of the walk.
 
 
@@ -40,10 +42,24 @@ def each_outcome(path: Path, task: Procedure, arguments: Sequence[Value]) -> Val
     arguments = list(map(path.workspace.contents.spelt_out, arguments))
     summary = path.workspace.contents.inside(arguments)
     indexes = {finite.index for finite in summary.finites}
+    varying = [finite for finite in summary.finites if finite.index.row is not None]
+    if summary.has_nodes and any(len(distinct(x.outcomes)[1]) > _MOST_KINDS for x in varying):
+        with suppress(Unstageable), path.tentatively(), _within_row(path):
+            return task(*arguments)
     if summary.is_opaque or (len(indexes) > 1 and cells(summary.finites) > _MOST_CALLS):
         return task(*arguments)
     path.spend(_COST_OF_A_CALL * cells(summary.finites))
     return _used(path, lambda *known: path.detached(lambda: task(*known)), arguments)
+
+
+@contextmanager
+def _within_row(path: Path) -> Iterator[None]:
+    workspace = path.workspace
+    before, workspace.is_within_row = workspace.is_within_row, True
+    try:
+        yield
+    finally:
+        workspace.is_within_row = before
 
 
 def _used(path: Path, task: Procedure, arguments: Sequence[Value]) -> Value:

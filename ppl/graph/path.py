@@ -42,6 +42,7 @@ class Workspace(Merger):
         self.written_out: Counter[object] = Counter()  # Bodies that failed as loops over data.
         self.answers: dict[Any, Any] = {}  # Of calls that had no effect.
         self.walked: set[object] = set()
+        self.is_within_row = False  # Whether a nested `Infer` is being staged for all rows at once.
         self.ranges: dict[Node, Range | None] = {}
 
     def range_of(self, term: Term) -> Range | None:
@@ -49,6 +50,7 @@ class Workspace(Merger):
 
 
 class Path(Execution):
+    has_addresses = False  # If so, it must take each loop as the interpreter does.
     is_held = False  # Whether this is one execution, whose random numbers can be looked at.
 
     def __init__(self, parent: Execution, workspace: Workspace, origin: Span) -> None:

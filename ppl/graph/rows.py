@@ -82,7 +82,7 @@ def over_rows(
     """
     lengths = {length_of(operand) for operand in operands} - {None}
     count = lengths.pop() if len(lengths) == 1 else None
-    if count is None or count < LEAST_ROWS:
+    if count is None or count < LEAST_ROWS or path.workspace.is_within_row:
         return NotImplemented
     if path.row is not None:
         if count > path.row.size:

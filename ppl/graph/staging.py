@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import islice
 
 from ppl.errors import Error
-from ppl.graph import calling, nested, rules, sparse  # noqa: F401 (`rules` adds to `calling`)
+from ppl.graph import calling, gathering, nested, rules, sparse  # noqa: F401 (`rules` adds to `calling`)
 from ppl.graph.contents import KNOWN, SCALARS, Summary, forced, parts_of
 from ppl.graph.lifting import cells, throughout
 from ppl.graph.merging import Unreachable, is_container, sameness
@@ -218,6 +218,8 @@ class Stager(Walker):
             return super().call_builtin(builtin, arguments, site, after)
         if function is intrinsics.store:
             return after, [self.assign(*arguments)]
+        if builtin.name in gathering.BUILTINS:
+            return after, [gathering.BUILTINS[builtin.name](path, *arguments)]
         if builtin.name == "$newMem":
             return after, [
                 function(self.trap if path.row is None else self.row_trap, 0, *arguments)

@@ -11,9 +11,8 @@ from math import exp, inf, log, pi, sqrt
 
 from ppl.distributions.finite import Bernoulli
 from ppl.errors import Error
-from ppl.inference.handler import FAILED, Handler
+from ppl.inference.handler import FAILED, Handler, Meter
 from ppl.inference.problem import Problem
-from ppl.interpreter.execution import UNADDRESSED
 from ppl.interpreter.values import Value
 from ppl.numeric.random import ScalarRandom, derive_seed
 
@@ -115,12 +114,12 @@ class _Audit:
         self.scores: list[tuple[float, float]] = []  # Each log-likelihood, and its log-weight.
         while work > 0 and not problem.effects & {"mutation", "noise"}:
             random.restart()
-            self.runs, auditor.work = self.runs + 1, 0
+            self.runs, auditor.work, meter = self.runs + 1, 0, Meter()
             with suppress(_Abandoned, Error):
-                if auditor.run(UNADDRESSED) is not FAILED:
+                if auditor.run(meter) is not FAILED:
                     self.scores.append((auditor.log_weight, auditor.log_weight + random.log_ratio))
                 finished += 1
-            work -= auditor.work + 2
+            work -= max(auditor.work, meter.work()) + 2
             if self.runs == _PATIENCE and not finished:
                 break
 

@@ -24,6 +24,20 @@ class Impossible(Exception):
     """The execution has probability zero, so the rest of it does not run."""
 
 
+class Meter(int):
+    """An address that stands for UNADDRESSED. Every call tests its address, so it counts them."""
+
+    calls = 0
+
+    def __bool__(self) -> bool:
+        self.calls += 1
+        return False
+
+    def work(self) -> int:
+        """The choices and factors that would take as long, with the calls that lead to them."""
+        return self.calls // 10
+
+
 class Handler(Execution):
     """Runs a model any number of times. As it stands, it draws from the prior and weighs."""
 

@@ -64,6 +64,7 @@ class Problem:
         self.obstacle: Unstageable | None = None  # Why there is no graph, once that is known.
         self.effects: set[str] = set()  # Those of its executions on the interpreter, so far.
         self.work = 0  # The choices and factors that an enumeration took.
+        self.plain_work = 0  # What trials found a run to cost besides its choices and factors.
         self._graph: Model | None = None
         if self.session.settings.engine == "interpreter":
             self.obstacle = Unstageable("the interpreter was asked for")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ppl.inference.exact import enumeration
 from ppl.inference.exact.survey import NotEnumerable
-from ppl.inference.handler import FAILED, Handler
+from ppl.inference.handler import FAILED, Handler, Meter
 from ppl.inference.particles.guides import draw_weighted, first_address, wants_guides
 from ppl.inference.problem import Problem
 from ppl.interpreter.values import Value
@@ -52,15 +52,16 @@ def try_out(problem: Problem, runs: int) -> Trial:
     watcher = _Watcher(problem, ScalarRandom(derive_seed(problem.seed, _STREAM)))
     watcher.muted = True
     watcher.follows_guides = problem.request.method == "smc" and wants_guides(problem)
-    count, weights = 0, []
+    count, weights, meter = 0, [], Meter()
     with suppress(_Improper):
-        while count < runs and watcher.work < _MOST_WORK:
+        while count < runs and max(watcher.work, meter.work()) < _MOST_WORK:
             count += 1
-            if watcher.run(first_address(problem)) is not FAILED:
+            if watcher.run(first_address(problem) or meter) is not FAILED:
                 weights.append(watcher.log_weight)
     # A weight above one may be the first sign of far greater ones.
     kept = sum(map(exp, weights)) if max(weights, default=1.0) <= 0 else 0.0
-    sizes = max(watcher.numbers / count, 1), max(watcher.work / count, 1)
+    problem.plain_work = max(0, meter.work() - watcher.work) // count
+    sizes = max(watcher.numbers / count, 1), max(watcher.work / count + problem.plain_work, 1)
     return Trial(*sizes, kept / count, watcher.has_evidence, watcher.is_sequential)
 
 

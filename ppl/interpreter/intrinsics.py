@@ -85,6 +85,11 @@ def count_up(start: Value, stop: Value) -> Value:
     return [first + i for i in range(ceil(length))] if length > 0 else []
 
 
+# The first is false here, so the others are never reached. Staging has `graph/gathering.py`.
+for _name in ("%gathers", "%sum", "%list"):
+    builtin(_name)(lambda *_: False)
+
+
 @builtin("%store", effectful=True)
 def store(execution: Execution, address: int, key: Value, value: Value) -> Value:
     execution.effect("state")

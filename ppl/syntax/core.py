@@ -53,6 +53,8 @@ class Global(NamedTuple):
 
         %apply(f, arguments)             a call with a spread
         %each(f, items)                  a loop whose turns share no state; it gives undefined
+        %gathers(...sums)                whether to take a loop's turns apart; only staging does
+        %sum, %list(start, turns, k)     what item `k` of those turns' results adds up to
         %store(key, value)               `globalStore[key] = value`
         %define(value)                   `:=`: a draw from a distribution, else the value
         %observeEqual(left, right)       `observe(left == right)`

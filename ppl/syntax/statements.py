@@ -10,7 +10,10 @@ from ppl.syntax.core import Atom, Constant, Step
 from ppl.syntax.expressions import Expressions
 from ppl.syntax.scopes import Binding, Effects, Scope, names_function
 from ppl.syntax.steps import UNDEFINED, Results
+from ppl.syntax.totals import SUM, totals_in
 from ppl.syntax.tree import Node
+
+_MOST_TWINS = 2
 
 # The statements still to run, as a linked list, so that either side of an `if` can take them over.
 Rest = tuple[Node, "Rest"] | None
@@ -34,6 +37,7 @@ class Statements(Expressions):
     def __init__(self, resizes_arrays: bool) -> None:
         super().__init__()
         self.resizes_arrays = resizes_arrays
+        self.twins = 0  # The loops around this point that are being written in two ways.
 
     def body(self, statement: Node) -> Results:
         return self.run((statement, None), leave_function)
@@ -112,7 +116,53 @@ class Statements(Expressions):
     # Loops
 
     def _loop(self, node: Node, join: _Join) -> Results:
-        """Gives the values for `join` after the loop."""
+        """Gives the values for `join` after the loop.
+
+        One that only gathers totals is also written with independent turns, for staging.
+        """
+        counter = _counter_of(node)
+        changed = [each for each in join.changed if each is not counter]
+        may_gather = changed and self.twins < _MOST_TWINS and not node.note.jumps - {"continue"}
+        totals = totals_in(node, changed) if may_gather else None
+        if not totals or not (node.kind == "for_of" or self._is_counted(node)):
+            return self._turn_by_turn(node, join)
+        starts = [self.read(each, node.span) for each, kind in totals.items() if kind == SUM]
+        test = self.call("%gathers", node.span, *starts)
+        self.twins += 1
+        results = self.branch(
+            test,
+            lambda: self._gathering(node, totals, join),
+            lambda: self._turn_by_turn(node, _Join(self, node))[: len(join.changed)],
+            node.span,
+        )
+        self.twins -= 1
+        return results
+
+    def _gathering(self, node: Node, totals: dict[Binding, str], join: _Join) -> Results:
+        span = node.span
+        if node.kind == "for_of":
+            _, pattern, source, body = node.parts
+            items: Atom = self.operate("items", source.span, self.value(source))
+        else:
+            pattern, items, body = node.parts[0].parts[1], self._counted(node), node.parts[2]
+
+        def leave(how: str, value: Atom) -> Results:
+            return (self.emit(core.ArrayOf(tuple(self.read(each, span) for each in totals)), span),)
+
+        def fill() -> Results:
+            for binding, kind in totals.items():
+                empty = Constant(0.0) if kind == SUM else self.emit(core.ArrayOf(()), span)
+                self.write(binding, empty)
+            return self.run((body, None), leave)
+
+        turn = self.function("", Node("array_pattern", pattern.span, pattern), fill, span)
+        parts = self.call("$map", span, turn, items)
+        for place, (binding, kind) in enumerate(totals.items()):
+            start = self.read(binding, span)
+            self.write(binding, self.call(f"%{kind}", span, start, parts, Constant(float(place))))
+        return join.results("end", UNDEFINED)
+
+    def _turn_by_turn(self, node: Node, join: _Join) -> Results:
         span = node.span
         is_independent = not node.note.jumps & {"break", "return"}
         if node.kind == "for_of":
@@ -122,8 +172,8 @@ class Statements(Expressions):
                 return self._each(pattern, items, body, join)
             return self._for_of(pattern, items, body, join)
         test, update, body, tests_first = node.parts
-        if is_independent and (counted := self._counted(node, join.changed)):
-            return self._each(test.parts[1], counted, body, join)
+        if is_independent and join.changed == [_counter_of(node)] and self._is_counted(node):
+            return self._each(test.parts[1], self._counted(node), body, join)
 
         def go_on() -> Atom:
             if update:
@@ -192,27 +242,21 @@ class Statements(Expressions):
         self.call("%each", join.span, turn, items)
         return join.results("end", UNDEFINED)
 
-    def _counted(self, loop: Node, changed: list[Binding]) -> Atom | None:
-        """The values of `i` in `for (let i = a; i < b; i++)`, if the loop changes nothing else."""
-        test, update, _, _ = loop.parts
-        if not update or update.kind != "update" or test.kind != "binary":
-            return None
-        comparison, counter, bound = test.parts
-        stepped, operator, step, _ = update.parts
-        binding = counter.note if counter.kind == "name" else None
-        if changed != [binding] or stepped.note is not binding or changed[0].assignments:
-            return None
-        adds_one = operator in ("++", "+") and step.kind == "constant" and step.parts[0] == 1.0
-        if not adds_one or not self._is_steady(bound, changed[0]):
-            return None
-        start, span = self.read(changed[0], counter.span), test.span
+    def _is_counted(self, loop: Node) -> bool:
+        """Whether the values of its counter are known before it starts."""
+        counter = _counter_of(loop)
+        if counter is None or counter.assignments:
+            return False
+        comparison, _, bound = loop.parts[0].parts
+        start = self.values.get(counter)
+        is_whole = type(start) is Constant and type(start.value) is float and start.value % 1 == 0
+        return (comparison == "<" or is_whole) and self._is_steady(bound, counter)
+
+    def _counted(self, loop: Node) -> Atom:
+        comparison, counter, bound = loop.parts[0].parts
+        start, span = self.value(counter), loop.parts[0].span
         if comparison == "<":
             return self.call("%range", span, start, self.value(bound))
-        is_whole = (
-            isinstance(start, Constant) and type(start.value) is float and start.value.is_integer()
-        )
-        if comparison != "<=" or not is_whole:
-            return None
         math = self.emit(core.Global("Math"), span)
         last = self.emit(core.Invoke(math, "floor", (self.value(bound),), (span, bound.span)), span)
         return self.call("%range", span, start, self.operate("+", span, last, Constant(1.0)))
@@ -226,6 +270,18 @@ class Statements(Expressions):
         is_pure = bound.kind in ("constant", "member", "unary", "binary")
         steady = [self._is_steady(part, counter) for part in bound.children()]
         return is_pure and all(steady)
+
+
+def _counter_of(loop: Node) -> Binding | None:
+    """The `i` of `for (...; i < b; i++)`, or of the same with `<=`."""
+    test, update = loop.parts[:2]
+    if loop.kind != "loop" or not update or update.kind != "update" or test.kind != "binary":
+        return None
+    comparison, counter, _ = test.parts
+    stepped, operator, step, _ = update.parts
+    adds_one = operator in ("++", "+") and step.kind == "constant" and step.parts[0] == 1.0
+    is_stepped = counter.kind == "name" and stepped.note is counter.note
+    return counter.note if adds_one and is_stepped and comparison in ("<", "<=") else None
 
 
 class _Join:

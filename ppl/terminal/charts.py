@@ -19,7 +19,7 @@ _EIGHTHS = " ▏▎▍▌▋▊▉"
 _SHADES = " ·░▒▓█"
 _BRAILLE_DOTS = ((0x40, 0x04, 0x02, 0x01), (0x80, 0x20, 0x10, 0x08))  # By x, then y upwards.
 _BAR_WIDTH, _WIDTH, _HEIGHT = 30, 60, 12
-_LEAST_LABEL = 8
+_LEAST_LABEL = 6
 _ASCII: dict[int, int | str] = {
     **dict.fromkeys(range(0x2801, 0x2900), "*"),
     **str.maketrans("▁▂▃▄▅▆▇█▏▎▍▌▋▊▉·░▒▓•×…─│┤└", "._-=+*##...||||.:+*ox~-||+"),

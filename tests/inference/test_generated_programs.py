@@ -46,6 +46,9 @@ const first = mem((key) => globalStore.total);
 const peek = (key) => Infer({method: 'enumerate'}, () => coin(key));
 const adder = (n) => (x) => x + n;
 const walk = (n) => { let t = 0; while (t < 2 && flip(0.7)) { t++; } return t * n; };
+const tally = (xs, n) => { let t = n, kept = [];
+  for (const x of xs) { if (x > n) { t += x; kept.push(x); continue; } t = t - 1; }
+  return kept.concat([t]); };
 const ys = mapN((i) => Math.sin(i * i), 33), groups = mapN((i) => i % 3, 33);
 globalStore.total = 0;
 """
@@ -81,6 +84,7 @@ FORMS = {
         "!map((b) => b ? 2 : 1, grow(2))",
         *("!repeat(randomInteger(3), () => flip() ? <n> : 2)", "<L>.map((x, i) => x * i)"),
         *("_.range(Math.abs(<N>) % 4)", "<L>.filter((x, i) => x > i)", "<L>.map(Number)"),
+        "tally(<L>, <N>)",
     ],
     "O": ["({n: <N>, s: <S>})", "(<B> ? <O> : <O>)", "[<O>, <O>][<B> ? 0 : 1]"],
     "E": [
@@ -106,6 +110,7 @@ REAL_FORMS = {
         *("(a > 0 ? Math.sqrt(a) : <R>)", "[<R>, <R>, 1][Math.abs(<N>) % 3]", "adder(<R>)(<R>)"),
         *("expectation(soft(<R>))", "listMean(map((y) => y * <r>, ys))", "Math.pow(s, 0.5)"),
         *("!uniformDraw([<R>, <R>])", "sort([<R>, <R>, 0])[1]"),
+        *("weighed(<R>, <N>)", "(sum(scaled(<R>)) / 9)"),
     ],
     "B": ["(<R> > <R> + 0.1)", "!flip(0.05 + 0.9 * Math.sigmoid(<R>))", "!biased(<S>)"],
     "N": ["!sample(soft(<R>))", "!discrete([s, 1, 2])"],
@@ -114,6 +119,7 @@ REAL_FORMS = {
         *("observe(Poisson(s + Math.abs(<R>)), 1);", "observe(BernoulliLogit(<R>), <B>);"),
         *("observe(soft(<R>), 1);", "observe(Gaussian(<r> * ys + <r>, 9), ys);"),
         "map2((y, k) => observe(Laplace([<r>, <r>, 0][k] * y, 20), y), ys, groups);",
+        "ys.forEach((y, i) => factor(soft(y * <r>).score(groups[i]) / 20));",
         "for (const y of ys) { if (y > <r>) { factor(-0.02 * s); } }",
     ],
 }
@@ -121,6 +127,10 @@ REAL_OPENING = """\
 observe(Gaussian(a - b, 2 + s), 1);
 const level = mem((key) => normal(b, 1));
 const biased = mem((key) => flip(1 / (1.5 + s)));
+const weighed = (w, n) => { let t = w;
+  for (let i = 0; i < ys.length; i++) { if (groups[i] > n) t += ys[i] * w / 9; else t -= 0.01; }
+  return t; };
+const scaled = (w) => { const out = []; for (const y of ys) out.push(y * w); return out; };
 const soft = (w) => Infer({method: 'enumerate'}, () => {
   const x = randomInteger(3); factor(x * Math.tanh(w)); return x; });
 """
@@ -322,7 +332,8 @@ def density_of(problem):
     return in_numpy, compile_density(term, inputs)
 
 
-def test_densities_and_gradients_agree():
+def test_densities_and_gradients_agree(monkeypatch):
+    monkeypatch.setattr("ppl.graph.nested._MOST_KINDS", 20)
     compared = 0
     for seed in seeds(20):
         text = Writer(seed, reals=True, errors=False).program()

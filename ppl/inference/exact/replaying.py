@@ -15,7 +15,7 @@ from ppl.distributions.domains import ANYTHING
 from ppl.distributions.finite import Listed
 from ppl.inference.exact.agenda import STRATEGIES, Agenda, Branch
 from ppl.inference.exact.survey import SAMPLE_INSTEAD, NotEnumerable, Survey
-from ppl.inference.handler import FAILED, PLAIN, Impossible
+from ppl.inference.handler import FAILED, PLAIN, Impossible, Meter
 from ppl.inference.problem import Problem
 from ppl.interpreter.execution import UNADDRESSED, Uncopyable
 from ppl.interpreter.values import Value
@@ -35,14 +35,8 @@ class _Switch(Exception):
     """The next branch to explore belongs to another execution."""
 
 
-class _Meter(int):
-    """An address that stands for UNADDRESSED. Every call tests its address, so it counts them."""
-
-    calls = repeated = 0
-
-    def __bool__(self) -> bool:
-        self.calls += 1
-        return False
+class _Meter(Meter):
+    repeated = 0
 
 
 class _Point:

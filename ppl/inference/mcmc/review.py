@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from math import nan
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from ppl.graph.model import Choice
 from ppl.inference.mcmc.chains import Runner, Sampler, Window
 from ppl.inference.mcmc.executions import draws_at
 from ppl.posterior.answers import Draws
-from ppl.posterior.diagnostics import Mixing, assess_each, verdict
+from ppl.posterior.diagnostics import MIN_ESS, Mixing, assess_each, verdict
 
 _JUDGED_DRAWS = 8000  # Longer chains are thinned to about this, which can only lower their ESS.
 _JUDGED_LATENTS = 24  # Those that look worst at a glance.
@@ -39,7 +40,10 @@ def review(sampler: Sampler, runners: list[Runner], window: Window) -> Review:
         problems = [f"{length} draws in a chain are too few to check"]
     else:
         latents = _worst_latents(sampler, states) | {"log density": window.log_densities[:, ::step]}
-        mixing = assess_each(_varying(latents)) | draws.table.mixing
+        latents = _varying(latents)
+        mixing = assess_each(latents) | draws.table.mixing
+        if verdict(mixing, count) and _are_mirror_images(mixing, latents, draws):
+            mixing = draws.table.mixing
         problems = verdict(mixing, count) or _frozen(sampler, states)
     worst = max((found.rhat for found in mixing.values() if found.rhat > 1), default=1.0)
     needs_more = bool(problems)
@@ -56,6 +60,21 @@ def review(sampler: Sampler, runners: list[Runner], window: Window) -> Review:
                 )
                 break
     return Review(draws, problems, needs_more, worst)
+
+
+def _are_mirror_images(mixing: dict[str, Mixing], latents: dict[str, Array], draws: Draws) -> bool:
+    """Whether the chains differ only as relabelling makes them, which the result cannot see.
+
+    Each has mixed in its own mode, and those modes are alike in density and in all that is asked.
+    """
+    visible = draws.table.mixing | {"log density": mixing.get("log density", Mixing(*[nan] * 4))}
+    count = len(draws.chains or ())
+    if verdict(visible, count) or not all(found.ess > 0 for found in visible.values()):
+        return False
+    alone = assess_each(
+        {f"{name} {k}": x[k : k + 1] for name, x in latents.items() for k in range(count)}
+    )
+    return all(found.ess > MIN_ESS / count and found.rhat < 1.05 for found in alone.values())
 
 
 def divergent_share(runners: list[Runner]) -> float:

@@ -145,7 +145,7 @@ class Tracer(Handler):
     ) -> Trace:
         """A new trace, which takes over the list `given`."""
         self.prepare(given, old, loose)
-        self.log_ratio, self.work = log_ratio, 0
+        self.log_ratio, self.work = log_ratio, self.problem.plain_work
         try:
             value = self.run(ROOT)
         except Stopped:

@@ -16,6 +16,7 @@ from ppl.inference.mcmc.trace_start import CANDIDATES, first_trace
 from ppl.inference.mcmc.trace_tree import Tree
 from ppl.inference.parallel import ROUND, Crew
 from ppl.inference.problem import DEFAULT_CHAINS, Problem
+from ppl.inference.trial import try_out
 from ppl.numeric.node import Unstageable
 from ppl.numeric.random import ScalarRandom, derive_seed
 from ppl.posterior.answers import Draws, Outcomes
@@ -202,6 +203,8 @@ class Run:
 
 def run(problem: Problem, switches: Sequence[Span] = ()) -> Posterior:
     """Given where a graph's `switches` are, it jumps between them or raises Unstageable."""
+    if problem.request.options is None:
+        try_out(problem, runs=3)  # `Infer` has done so already.
     chains = Run(problem, switches)
     with chains.crew:
         samples = problem.request.samples

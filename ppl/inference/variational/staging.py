@@ -51,7 +51,7 @@ class Scored(NamedTuple):
 
 
 class Guided(Path):
-    follows_guides = True
+    follows_guides = has_addresses = True
     takes_batches = True
 
     def __init__(self, parent: Execution, workspace: Workspace, origin: Span, point: Point) -> None:

@@ -255,6 +255,7 @@ def test_the_most_probable_value_has_no_jacobian(text, expected):
     assert result.marginals["value"].mean == pytest.approx(expected, abs=1e-4)
 
 
+@pytest.mark.filterwarnings("ignore:10 observations were missing")
 @pytest.mark.parametrize(
     "loop",
     [
@@ -275,3 +276,46 @@ def test_empty_cells_leave_the_other_rows_one_loop(loop, monkeypatch):
     )
     means = {"b": b, "gap": 2 * b, "sum": y[498] + b * x[499] + y[500]}
     assert check(text, data={"x": x, "y": y}, **means).method == "nuts"
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        """let score = 0;
+        for (let i = 0; i < data.x.length; i++) {
+          if (data.y[i]) score += b * data.x[i];
+          score = score - Math.log(1 + Math.exp(b * data.x[i]));
+        }
+        factor(score)""",
+        """const logits = [];
+        for (const x of data.x) logits.push(b * x);
+        observe(BernoulliLogit(logits), data.y)""",
+        """const choose = (x) => Infer(() => { const on = flip(); factor(on * b * x); return on });
+        map2((x, y) => observe(choose(x), y), data.x, data.y)""",
+    ],
+)
+def test_each_wording_of_a_regression_is_one_loop(loop, monkeypatch):
+    x = np.linspace(-1, 2, 3000)
+    y = np.random.default_rng(0).random(3000) < special.expit(x)
+    grid = np.linspace(0.5, 1.5, 501)
+    scores = special.log_expit(np.outer(grid, np.where(y, x, -x))).sum(axis=1) - grid**2 / 2
+    monkeypatch.setattr("ppl.graph.merging._MOST_NODES", 2000)
+    text = f"b ~ Normal(0, 1); {loop}; return {{b}}"
+    assert check(text, data={"x": x, "y": y}, b=special.softmax(scores) @ grid).method == "nuts"
+
+
+def test_a_likelihood_in_one_factor_is_seen_to_be_costly(evaluate):
+    text = """const ys = mapN((i) => i % 2, 5000);
+        Infer({method: 'MCMC', samples: 500}, () => {
+          const mean = normal(0, 1);
+          factor(sum(map((y) => Normal(mean, 1).score(y), ys)));
+          return mean; })"""
+    answer = evaluate(text, seed=1)
+    assert answer.posterior.method == "nuts"
+    assert answer.mean() == pytest.approx(2500 / 5001, abs=4.5 / np.sqrt(5001 * 100))
+
+
+def test_labels_may_switch_where_the_result_cannot_see_them():
+    text = """const sorted = sort(repeat(5, () => normal(0, 10)));
+        observe(Normal(sorted, 0.1), [-8, -4, 0, 4, 8]); return {least: sorted[0]}"""
+    check(text, least=-8 / (1 + 1e-4))
