@@ -33,9 +33,9 @@ class Meter(int):
         self.calls += 1
         return False
 
-    def work(self) -> int:
+    def work(self, skipped: int = 0) -> int:
         """The choices and factors that would take as long, with the calls that lead to them."""
-        return self.calls // 10
+        return (self.calls - skipped) // 10
 
 
 class Handler(Execution):

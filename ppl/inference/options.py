@@ -16,7 +16,7 @@ from ppl.interpreter.values import NULL, Procedure, Value, is_function, own_keys
 # WebPPL's methods that go by another name here, or that one of ours serves.
 ALIASES = {
     "defaultInfer": "auto",
-    "incrementalMH": "mh",
+    "incrementalMH": "mcmc",
     "PMCMC": "smc",
     "asyncPF": "smc",
     "AIS": "smc",

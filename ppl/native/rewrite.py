@@ -12,8 +12,8 @@ from typing import Any, cast
 import numpy as np
 
 from ppl.graph.builder import Builder, column, varies
+from ppl.graph.totals import shortened_total
 from ppl.native.logarithms import Logarithms, inside, narrow_logsumexp, pairs, summands
-from ppl.native.totals import shortened_total
 from ppl.numeric import ops
 from ppl.numeric.node import Node, Term, ancestors
 

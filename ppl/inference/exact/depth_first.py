@@ -98,6 +98,8 @@ class _Search(Survey):
                     then(value)
                 except Impossible:
                     self.then = None
+                if self.work > self.next_review:
+                    self.review()
         opened.pop()
         return PASSED
 
@@ -111,7 +113,8 @@ class _Search(Survey):
         self.deepest += len(self.open) - depth
         covered = fsum([*self.waiting, *[-each for each in waiting]])
         self.waiting, self.is_refused = waiting, True
-        self.forecast(sum(waiting) / max(covered + share * count, 1e-300), is_endless=False)
+        begun = share * count if length_hint(left) == count else 0.0
+        self.forecast(sum(waiting) / max(covered + begun, share, 1e-300), is_endless=False)
         self.is_refused = False
 
     def effect(self, kind: Effect) -> bool:

@@ -23,6 +23,7 @@ class _Practice:
     def __init__(self, session: Session) -> None:
         self.versions = Versions(session)
         self.work: dict[int, float] = {}  # For each model's code; -inf if it has to be replayed.
+        self.plain_work: dict[int, int] = {}  # Of one of its executions, outside any other.
         self.has_failed = False  # Each enumeration around a faulty one would otherwise run twice.
 
 
@@ -68,6 +69,8 @@ def _visit(problem: Problem) -> Posterior:
         else:
             practice.work[code] += problem.work + 10
             return posterior
+    if problem.plain_work or (code in practice.plain_work and not problem.is_nested):
+        problem.plain_work = practice.plain_work.setdefault(code, problem.plain_work)
     try:
         if answer := depth_first.run(problem, practice.versions):
             return answer

@@ -9,6 +9,7 @@ import numpy as np
 from ppl.graph.builder import Builder
 from ppl.graph.evaluate import Evaluator
 from ppl.graph.model import Choice
+from ppl.graph.totals import with_short_totals
 from ppl.inference.exact import backward
 from ppl.inference.exact.elimination import Elimination
 from ppl.inference.exact.factors import Table, TooWide, count_text
@@ -30,6 +31,7 @@ class Marginalised:
     def __init__(self, graph: Builder, choices: Sequence[Choice], terms: Iterable[Term]) -> None:
         self.variables = [choice.variables[0] for choice in choices]
         self._graph, self._choices, self._terms = graph, choices, list(terms)
+        self._short: dict[tuple[Term, ...], list[Term]] = {}
         self._elimination, self.log_density = self._eliminate([])
 
     def draw(
@@ -47,7 +49,10 @@ class Marginalised:
         path = self._elimination.paths(numbers)
         tables = [table for each in path for _, table in each.factors if table.dtype == object]
         entries = [entry for table in tables for entry in table.flat]
-        evaluator = Evaluator(entries, values)
+        key = tuple(entries)
+        if key not in self._short:
+            self._short[key] = with_short_totals(self._graph, entries)
+        evaluator = Evaluator(self._short[key], values)
         drawn = np.zeros((len(wanted), count))
         step = max(1, _BATCH_CELLS // max(1, len(entries)))
         for start in range(0, count if wanted else 0, step):

@@ -96,6 +96,8 @@ class Replaying(Survey):
             if not agenda or self.executions >= self.most or session.stopping:
                 return self.posterior(not agenda)
             self.branch = agenda.pop()
+            if self.work > self.next_review:
+                self.review()
 
     def follow(self) -> Value:
         """Run from the current branch to the end of an execution."""
@@ -125,11 +127,13 @@ class Replaying(Survey):
     def metered(self) -> Value:
         """Run from the start, and go over to copying if most of that only repeated a prefix."""
         self.meter = meter = _Meter()
-        self.next_metering = 4 * self.executions
+        self.next_metering, before = 4 * self.executions, self.work
         try:
             return self.run(meter)
         finally:
             self.meter = None
+            if not self.problem.is_nested:
+                self.problem.plain_work = max(0, meter.work(meter.repeated) - (self.work - before))
             is_repetitive = meter.repeated > RESUMING + WALKING * (meter.calls - meter.repeated)
             if is_repetitive and "mutation" not in self.effects:
                 self.walker = Walker(self)

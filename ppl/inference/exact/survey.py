@@ -52,6 +52,7 @@ class Survey(Handler):
     def arrive(self, value: Value) -> None:
         """An execution has ended with this result."""
         key, weights, weight = self.key_of(value), self.weights, self.log_weight
+        self.work += self.problem.plain_work
         if key in weights:
             gap = weight - weights[key]
             weights[key] = (weight if gap > 0 else weights[key]) + log1p(exp(-abs(gap)))

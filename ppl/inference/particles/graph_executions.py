@@ -11,6 +11,7 @@ from ppl.errors import Span
 from ppl.graph import replay
 from ppl.graph.evaluate import Array
 from ppl.graph.model import Check, Choice, Evidence, Model
+from ppl.graph.totals import with_short_totals
 from ppl.inference.batches import Batch, draw_choices
 from ppl.inference.particles.graph_lineage import Indices, Lineage
 from ppl.inference.particles.graph_schedule import Schedule, Stage
@@ -32,7 +33,10 @@ def schedule_for(problem: Problem, model: Model, *, weighs: bool, guided: bool) 
         guided and any("guide" in (choice.options or ()) for choice in model.choices)
     ):
         raise Unstageable("a choice is proposed from its guide")
-    schedule = Schedule(model, weighs=weighs)
+    weights = [each.log_weight for each in model.evidence]
+    short = iter(with_short_totals(model.graph, weights) if weighs else weights)
+    steps = [s._replace(log_weight=next(short)) if type(s) is Evidence else s for s in model.steps]
+    schedule = Schedule(model._replace(steps=steps), weighs=weighs)
     if len(schedule.stages) > 1000 and len(schedule.stages) > 100 * try_out(problem, 10).work:
         raise Unstageable("an execution takes few of the graph's branches")
     return schedule

@@ -319,3 +319,13 @@ def test_labels_may_switch_where_the_result_cannot_see_them():
     text = """const sorted = sort(repeat(5, () => normal(0, 10)));
         observe(Normal(sorted, 0.1), [-8, -4, 0, 4, 8]); return {least: sorted[0]}"""
     check(text, least=-8 / (1 + 1e-4))
+
+
+def test_a_change_point_among_hundreds():
+    counts = np.random.default_rng(0).poisson(np.where(np.arange(300) < 120, 3, 2))
+    text = """const k = randomInteger(300); a ~ Gamma(2, 1); b ~ Gamma(2, 1);
+        data.forEach((count, i) => observe(Poisson(i < k ? a : b), count)); return {k}"""
+    places, early = np.arange(300), np.cumsum([0, *counts[:-1]])
+    sides = [(early + 2, places + 1), (counts.sum() - early + 2, 301 - places)]
+    scores = sum(special.gammaln(shape) - shape * np.log(rate) for shape, rate in sides)
+    check(text, data=counts, k=special.softmax(scores) @ places)

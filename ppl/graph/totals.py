@@ -14,7 +14,7 @@ import numpy as np
 
 from ppl.graph.builder import Builder, column, split_by_row, varies
 from ppl.numeric import ops
-from ppl.numeric.node import Node, Term
+from ppl.numeric.node import Node, Term, ancestors
 
 _FEWEST_ROWS = 16  # A shorter loop is left alone.
 _MOST_PARTINGS = 8  # Each makes more code.
@@ -23,6 +23,12 @@ _MOST_PARTINGS = 8  # Each makes more code.
 def shortened_total(term: Node, row: Node) -> Term:
     graph = cast(Builder, row.graph)
     return _Shortener(graph).total(term, row)
+
+
+def with_short_totals(graph: Builder, terms: Sequence[Term]) -> list[Term]:
+    totals = [node for node in ancestors(terms) if node.kind == "total"]
+    short = {total: shortened_total(total.operands[0], total.data) for total in totals}
+    return graph.substitute(terms, short) if short else list(terms)
 
 
 def _varying(term: Term) -> list[Node]:
