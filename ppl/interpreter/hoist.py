@@ -8,7 +8,7 @@ from ppl.interpreter.execution import Effect, Execution
 from ppl.interpreter.frames import Bindings
 from ppl.interpreter.translate import maker_of
 from ppl.interpreter.values import Procedure
-from ppl.interpreter.walk import Effectful, Walker, read
+from ppl.interpreter.walk import Effectful, ScriptWalker, read
 from ppl.syntax import core
 from ppl.syntax.core import Block, Step
 
@@ -33,7 +33,7 @@ class _Opening(Execution):
 def hoist(main: core.Function, root: Execution) -> tuple[Procedure, bool]:
     """Run the opening in `root`. Gives the rest of the model, and whether there is any."""
     opening = _Opening(root.session, root.random)
-    walker = Walker(opening)
+    walker = ScriptWalker(opening)
     bindings: Bindings = {}
     steps, empty_boxes = main.body.steps, set()
 

@@ -161,12 +161,8 @@ class Writer:
 
     def outline(self, block: Block, finish: Finish) -> None:
         assert self.step is not None
-        used = core.free_variables(block)
         results = tuple(Variable() for _ in block.results)
-        packed = Variable()
-        pack = Step((packed,), core.ArrayOf(block.results), self.step.span)
-        body = Block((*block.steps, pack), (packed,))
-        part = core.Function("", (), None, used, None, body, self.step.span)
+        part = core.as_function(block, self.step.span)
         self.write(f"[{self.atoms(results)}] = {self.closure(part)}(x, {self.address})")
         finish(results)
 

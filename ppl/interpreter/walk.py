@@ -304,10 +304,17 @@ class Walker:
 
 
 class ScriptWalker(Walker):
-    """For an execution that never pauses, so that every function runs as translated code."""
+    """For an execution that never pauses, so that each function and loop is translated."""
 
     def at_once(self, callee: Value, arguments: Sequence[Value], site: Site) -> Value:
         return callee(self.execution, site.address, *arguments)
+
+    def control(self, step: Step, bindings: Bindings, site: Site, after: Frame) -> State:
+        if type(step.expression) is not core.Loop:
+            return super().control(step, bindings, site, after)
+        function = core.as_function(Block((step,), step.targets), step.span)
+        loop = maker_of(function, self.execution.session)(*read(function.captured, bindings))
+        return after, self.at_once(loop, (), site)
 
 
 _CONTROL = (core.Call, core.Invoke, core.Branch, core.Loop)

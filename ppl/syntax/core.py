@@ -239,6 +239,13 @@ class Program(NamedTuple):
     unread_draws: list[Span]  # The names on the left of `~` that no other code mentions.
 
 
+def as_function(block: Block, span: Span) -> Function:
+    """A closure of no arguments that gives the block's results as an array."""
+    packed = Variable()
+    body = Block((*block.steps, Step((packed,), ArrayOf(block.results), span)), (packed,))
+    return Function("", (), None, free_variables(block), None, body, span)
+
+
 def blocks_in(step: Step) -> tuple[Block, ...]:
     inner = step.expression
     return inner[1:] if type(inner) is Branch else (inner.body,) if type(inner) is Loop else ()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from math import inf
 from typing import Any, NoReturn
 
@@ -10,7 +11,7 @@ from ppl.graph.model import Model
 from ppl.inference.exact import backward, propagation
 from ppl.inference.exact.answer import Query
 from ppl.inference.exact.elimination import Elimination
-from ppl.inference.exact.factors import FactorGraph, Table
+from ppl.inference.exact.factors import FactorGraph, Table, TooWide
 from ppl.inference.exact.faults import failing_choices, impossible_evidence
 from ppl.inference.exact.ordering import Cost
 from ppl.inference.exact.pruning import prune
@@ -26,8 +27,13 @@ from ppl.posterior.posterior import Posterior
 def run(problem: Problem, model: Model) -> Posterior:
     """Raises Unstageable if a choice is not finite, and TooWide before taking too much memory."""
     _require_finite(model)
-    _raise_any_error(model)
-    return solve(model, problem.request.method)
+    try:
+        _raise_any_error(model)
+        return solve(model, problem.request.method)
+    except TooWide as refusal:
+        places = Counter(step.span for step in model.evidence or model.choices)
+        refusal.at = places.most_common(1)[0][0] if places else None
+        raise
 
 
 def solve(model: Model, method: str) -> Posterior:
