@@ -9,12 +9,13 @@ from typing import NamedTuple
 class Source:
     """A named text. Errors in an `internal` one are reported at the user's call into it."""
 
-    __slots__ = ("internal", "name", "text")
+    __slots__ = ("built_ins", "internal", "name", "text")
 
     def __init__(self, name: str, text: str, internal: bool = False) -> None:
         self.name = name
         self.text = text
         self.internal = internal
+        self.built_ins: set[str] = set()  # Those that no later entry at the prompt hides from it.
 
 
 class Span(NamedTuple):

@@ -60,4 +60,5 @@ def read_before_declaration(execution: Execution, name: str, step: Step) -> Valu
 
 
 def _is_hidden(name: str, step: Step, session: Session) -> bool:
-    return name in session.names and not step.span.source.internal
+    source = step.span.source
+    return name in session.names and not (source.internal or name in source.built_ins)

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from ppl import runtime
 from ppl.errors import Error, Source
+from ppl.interpreter.builtins import lookup
 from ppl.interpreter.execution import UNADDRESSED, Effect, Execution
 from ppl.interpreter.session import Session
 from ppl.interpreter.translate import maker_of
@@ -116,6 +117,8 @@ class Workspace:
             return self._ask(
                 Source(source.name, re.sub(".", " ", source.text[:cut]) + source.text[cut:])
             )
+        unbound = program.globals.keys() - self.session.names.keys()
+        source.built_ins = {name for name in unbound if lookup(name) is not NotImplemented}
         entry = _entry(source, program)
         binds = entry.binds
         before = self.entries, dict(self.session.names), dict(self.session.store)

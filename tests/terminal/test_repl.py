@@ -20,6 +20,13 @@ def test_definitions_last_and_errors_do_not_end_the_session(command):
     assert (status, out) == (1, "2\n12\n") and "`oops` is not defined" in err
 
 
+def test_an_entry_keeps_the_built_ins_that_it_was_written_with(command):
+    lines = """const heads = () => sum(repeat(11, () => flip(1)))
+        const flip = () => 0
+        expectation(Infer({strategy: 'breadthFirst'}, () => heads() + flip()))\n"""
+    assert command("repl", lines).out == "11\n"
+
+
 def test_each_entry_draws_anew_and_mem_remembers(command):
     lines = "const m = mem(() => uniform(0, 1))\nm()\nm()\nuniform(0, 1)\nuniform(0, 1)\n"
     first, again, *others = command("repl", lines).out.split()
