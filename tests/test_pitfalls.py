@@ -193,6 +193,12 @@ def test_tempering_ends_where_there_is_no_posterior():
         ppl.infer("x ~ Normal(0, 1); factor(x * x);", method="smc", samples=200, seed=1)
 
 
+def test_a_filter_gives_up_on_a_handful_of_survivors():
+    text = "const xs = repeat(30, () => randomInteger(7)); condition(sum(xs) == 135); return xs[0]"
+    with pytest.warns(UserWarning, match="particles are worth"):
+        assert not ppl.infer(text, method="smc", samples=100, seed=1).reliable
+
+
 def test_a_while_loop_with_a_bound_is_staged(evaluate):
     text = """const streak = () => { let t = 0; while (t < 2 && flip()) t++; return t; };
               return sum(repeat(40, streak))"""

@@ -37,6 +37,7 @@ FIRST_PARTICLES = 4000
 _MOVE_BELOW = 0.25  # The share of the particles' variety that is left since their last move.
 _COLLAPSED = 0.02  # The share of effective particles at which a move cannot wait.
 _GROWTH = 1.5
+_HOST = 10_000  # Particles.
 _RESAMPLING_COST = 60  # For one particle, in the units of `Schedule.cost`.
 
 
@@ -83,7 +84,8 @@ class Population(smc.Particles):
     def __init__(self, problem: Problem, schedule: Schedule, count: int, may_move: bool) -> None:
         super().__init__(problem, count)
         variables = sum(node.kind == "variable" for node in schedule.makers) if may_move else 0
-        limits.DRAWS.check(count * (schedule.width + variables), "this number of particles")
+        self.width = schedule.width + variables
+        limits.DRAWS.check(count * self.width, "this number of particles")
         self.schedule = schedule
         self.random = ArrayRandom(derive_seed(problem.seed, count), count)
         self.executions = Executions(schedule, self.random, count)
@@ -102,7 +104,9 @@ class Population(smc.Particles):
             gain = executions.log_weights
             executions.log_weights = np.where(gain > -inf, 0.0, -inf)
             effective = weighted_ess(self.log_weights + gain)
-            if self._should_move(effective / self.count, end, is_last=end == rounds[-1]):
+            # To move a host of copies of a few survivors takes long, and would not save log Z.
+            is_lost = self.count > _HOST and np.isfinite(gain).sum() < smc.FEWEST_EFFECTIVE
+            if not is_lost and self._should_move(effective / self.count, end, end == rounds[-1]):
                 self._temper(gain, start, end, is_last=end == rounds[-1])
             else:
                 self.log_weights += gain

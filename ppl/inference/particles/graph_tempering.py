@@ -22,6 +22,7 @@ _WATCHED = 1000  # Particles, whose correlation with their start says when to st
 _FORGOTTEN, _PROGRESS = 0.2, 0.97
 _LEAST_WORK, _MOST_WORK = 1e3, 1e5  # In one particle's move.
 _LAST_WORK = 2e6  # The last move gives the answer its variety.
+_MOST_IN_ALL = 8e9  # For one move, however many particles there are.
 _SLICE = 1e8  # Of work, between two looks at whether to stop.
 
 
@@ -89,7 +90,7 @@ class Mover:
             log_likelihoods = np.where(np.isfinite(slopes), slopes, log_likelihoods)
             now = _standardised(points[watched], log_likelihoods[watched])
             earlier, memory = memory, np.nan_to_num((start * now).mean(axis=0)).max()
-            is_spent = self.work - before > most * len(points)
+            is_spent = self.work - before > min(most * len(points), _MOST_IN_ALL)
             if memory < _FORGOTTEN or memory > _PROGRESS * earlier or is_spent:
                 return log_likelihoods
             iterations += (iterations + 1) // 2

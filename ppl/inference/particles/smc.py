@@ -12,6 +12,7 @@ from contextlib import suppress
 from math import ceil, inf, log
 from typing import Any
 
+from ppl import limits
 from ppl.errors import Error
 from ppl.inference.handler import FAILED
 from ppl.inference.mcmc.trace import UNFINISHED, Trace, Tracer
@@ -54,6 +55,7 @@ class Particles:
     def __init__(self, problem: Problem, count: int) -> None:
         self.problem = problem
         self.count = count
+        self.width = 1  # The numbers that each holds, where that is known.
         self.log_evidence = 0.0  # Up to the last resampling.
         self.resamplings = 0
         self.narrowest: float = count  # The fewest effective particles that a weighing left.
@@ -284,7 +286,8 @@ def grow(problem: Problem, populate: Callable[[int], Particles], first: int) -> 
             # Later choices hide a collapse from the result, but it has spoilt log Z.
             most = population.narrowest * WANTED_ESS / FEWEST_EFFECTIVE
             effective = min(effective_size(results, parents, has_moved), most)
-        if asked or effective >= WANTED_ESS or 5 * population.work > BUDGET:
+        is_spent = 5 * population.work > BUDGET or 4 * count * population.width > limits.DRAWS.value
+        if asked or effective >= WANTED_ESS or is_spent:
             break
         count *= 4
     wanted = min(WANTED_ESS // 4, count // 20) if asked else WANTED_ESS
