@@ -38,9 +38,10 @@ def numbers(output):
 
 def agrees(probed, seed, theirs):
     """None, if the output is random."""
-    first, second = (measure([PPL, "run", probed, "--seed", s]).output for s in (seed, seed + 1))
-    ours, expected = numbers(first), numbers(theirs)
-    if first != second or re.search(r"MCMC|SMC|forward|rejection|repeat", probed.read_text()):
+    # Two samples of a coin now and then give the same count.
+    outputs = {measure([PPL, "run", probed, "--seed", seed + n]).output for n in range(3)}
+    ours, expected = numbers(min(outputs)), numbers(theirs)
+    if len(outputs) > 1 or re.search(r"MCMC|SMC|forward|rejection|repeat", probed.read_text()):
         return None
     same = [isclose(a, b, rel_tol=1e-6, abs_tol=1e-9) for a, b in zip(ours, expected, strict=False)]
     return len(ours) == len(expected) and all(same)

@@ -86,3 +86,8 @@ def test_the_habits_of_other_languages_are_explained(text, words):
     with pytest.raises(ppl.Error) as caught:
         ppl.infer(text)
     assert words in str(caught.value)
+
+
+def test_python_has_nothing_to_say_of_translated_code(recwarn):
+    assert ppl.infer("const f = (i) => [Math.PI[0], Math.PI[i]]; f(1)").value == [None, None]
+    assert not recwarn

@@ -25,7 +25,6 @@ LEAST_ACCEPTANCE = 1 / 40
 # In choices and factors on the interpreter: about what loading the graph and native code costs.
 SMALL_JOB = 200_000
 SMALL_BATCH = 60_000  # The same, without native code.
-_MOST_SHARING = 3
 PAUSE_COST = 12  # Of a particle's choice or factor, against one in a run that need not pause.
 SWEEPS_PER_DRAW = 3  # What single-site MH needs to match one draw of the graph's kernels.
 
@@ -153,9 +152,7 @@ def _is_worth_a_graph(problem: Problem) -> bool:
             share = try_out(problem, runs).acceptance
         return True
     per_draw = max((request.lag or 0) + 1, SWEEPS_PER_DRAW * trial.choices)
-    # In a script that infers again and again, the cost of loading is shared.
-    calls = 1 if problem.is_nested else min(1 + problem.session.polished, _MOST_SHARING)
-    return (request.samples * per_draw + (request.burn or 0)) * trial.work * calls > SMALL_JOB
+    return (request.samples * per_draw + (request.burn or 0)) * trial.work > SMALL_JOB
 
 
 def _on_graph(place: str, problem: Problem) -> Posterior | None:

@@ -319,7 +319,7 @@ class Writer:
         written = [self.atom(each) for each in operands]
         general = f"{self.constant(OPERATORS[operator])}({', '.join(written)})"
         quick = shortcut(operator, target, operands, written, self.proofs)
-        if quick is None:
+        if quick is None or (operator == "get" and operands[0] in self.fixed):
             return general
         test = quick.test
         if quick.floats:

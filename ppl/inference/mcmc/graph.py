@@ -14,7 +14,7 @@ from ppl.inference.mcmc.chains import Runner, Sampler, Window
 from ppl.inference.mcmc.executions import draws_at
 from ppl.inference.mcmc.plans import tuned_chains
 from ppl.inference.mcmc.review import Review, divergent_share, notes_on, review
-from ppl.inference.mcmc.switches import by_structure, find_switches, suit_sweeps
+from ppl.inference.mcmc.switches import are_few, by_structure, find_switches
 from ppl.inference.mcmc.target import Target
 from ppl.inference.mcmc.warmup import settle
 from ppl.inference.problem import DEFAULT_CHAINS, Problem
@@ -45,10 +45,9 @@ def run(problem: Problem, model: Model) -> Posterior:
         raise Unstageable("`mh` proposes from the `driftKernel`")
     method = request.method
     if method in ("mcmc", "nuts") and (switches := find_switches(model)):
-        if method == "mcmc" and suit_sweeps(switches, model):
-            method = "gibbs"
-        elif posterior := by_structure(problem, switches):
+        if posterior := by_structure(problem, switches):
             return posterior
+        method = "gibbs" if method == "mcmc" and not are_few(switches) else method
     target = Target(model, reshape=method in ("mcmc", "nuts"))
     sampler = Sampler(target, problem, problem.seed)
     count, total = request.chains or DEFAULT_CHAINS, request.samples or _FIRST_DRAWS

@@ -20,7 +20,6 @@ from ppl.posterior.posterior import Posterior
 
 _MOST_VALUES = 32
 _MOST_STRUCTURES = 16  # That several switches may make, if each is to have a graph of its own.
-_TINY = 6  # Choices.
 _FEW = 4  # Of more finite choices, only those that bear on much of the evidence are tried.
 _LOOKS = 5  # The statements of evidence by which that is judged.
 _MOST_WORK = 400_000  # Nodes, summed over the values that are tried.
@@ -56,21 +55,14 @@ def find_switches(model: Model) -> list[Switch]:
     return switches
 
 
-def suit_sweeps(switches: Sequence[Switch], model: Model) -> bool:
-    """Sweeps flip a two-way switch in native code, and need no gradients in a tiny model."""
-    is_tiny = sum(len(choice.variables) for choice in model.choices) <= _TINY
-    are_two_way = all(switch.choice.variables[0].size == 2 for switch in switches)
-    return not _are_few(switches) or (is_tiny and are_two_way)
-
-
-def _are_few(switches: Sequence[Switch]) -> bool:
+def are_few(switches: Sequence[Switch]) -> bool:
     structures = prod(switch.choice.variables[0].size for switch in switches)
     return len(switches) == 1 or 1 < structures <= _MOST_STRUCTURES
 
 
 def by_structure(problem: Problem, switches: Sequence[Switch]) -> Posterior | None:
     """The answer from jumps between a graph for each value of the switches, if that can be had."""
-    if not _are_few(switches) or problem.is_nested:
+    if not are_few(switches) or problem.is_nested:
         return None
     from ppl.inference.mcmc import trace_chains
 
