@@ -57,8 +57,7 @@ def fold(path: Path, operator: str, total: Value, array: Value) -> Value:
 
 def is_numeric(value: Value) -> bool:
     """Whether this is a number or a boolean, whatever its outcome."""
-    kinds = set(map(type, value.outcomes)) if type(value) is Finite else {type(value)}
-    return kinds <= {float, bool, Node}
+    return texts.kinds_of(value) <= {float, bool, Node}
 
 
 def operate(path: Path, operator: str, operands: Sequence[Value]) -> Value:

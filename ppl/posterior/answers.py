@@ -14,7 +14,6 @@ from operator import mul
 from typing import TYPE_CHECKING, Any
 
 from ppl import limits
-from ppl.distributions.base import total
 from ppl.errors import Error
 from ppl.interpreter.identity import outcome_key
 from ppl.interpreter.values import Value, is_array
@@ -115,7 +114,7 @@ class Outcomes(Answer):
     def mean(self) -> Any:
         if not _NUMERIC.issuperset(map(type, self.values)):
             return None
-        return total([ops.exp(log_prob) * value for value, log_prob in self.pairs])
+        return ops.add_all([ops.exp(log_prob) * value for value, log_prob in self.pairs])
 
 
 class Factored(Answer):
