@@ -33,7 +33,7 @@ import os, time
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 import numpy.random
 from ppl.inference.mcmc import graph
-from ppl.native.kernels.machine import load_advance
+from ppl.native.kernels.loading import load_advance
 from ppl.terminal.main import main
 
 def timed(stage):

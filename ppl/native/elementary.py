@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-import struct
 from collections.abc import Callable, Sequence
 from math import inf, nan
 from typing import Any
 
+from ppl.native.subset.primitives import bits_of
 from ppl.numeric import ops
 from ppl.numeric.node import Node
 from ppl.numeric.special import DIGAMMA_SERIES
@@ -23,10 +23,6 @@ _ROUNDER = 1.5 * 2.0**52
 # The coefficients of 1/x, 1/x³, ... in Stirling's series.
 _STIRLING = [coefficient / (2 * k + 1) for k, coefficient in enumerate(DIGAMMA_SERIES)]
 _SHIFT = 10  # From here on that series, and digamma's, are exact to rounding.
-
-
-def bits_of(x: float) -> int:
-    return int.from_bytes(struct.pack(">d", x))
 
 
 def _bits(instruction: str, x: Node, integer: int) -> Node:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Container, Sequence
 from math import nan
 
-from ppl.native.elementary import SCALAR_FORMULAS, VECTOR_FORMULAS, bits_of
+from ppl.native.elementary import SCALAR_FORMULAS, VECTOR_FORMULAS
+from ppl.native.subset.primitives import bits_of
 from ppl.numeric import ops
 from ppl.numeric.node import Node, Term
 from ppl.numeric.operations import OPERATIONS
@@ -84,7 +85,7 @@ class Writer:
     def number(self, term: Term) -> str:
         term = self.write(term)
         if not isinstance(term, Node):
-            return self.constant("double", f"0x{bits_of(term):016X}")
+            return self.constant("double", f"0x{bits_of(term) % 2**64:016X}")
         if term not in self.numbers:
             self.numbers[term] = self._choose(self._truths[term], 1.0, 0.0)
         return self.numbers[term]

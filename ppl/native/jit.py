@@ -37,13 +37,16 @@ def _machine() -> Any:
     return host.create_target_machine(cpu=cpu, features=features, opt=2, jit=True)
 
 
-def object_code(ir: str) -> bytes:
-    """Machine code for the module as it stands: no optimisation pass is run on it."""
+def object_code(ir: str, optimise: bool = False) -> bytes:
     machine = _machine()
     with llvm.create_context() as context, llvm.parse_assembly(ir, context) as module:
         module.triple = machine.triple
         module.data_layout = str(machine.target_data)
         module.verify()
+        if optimise:
+            tuning = llvm.create_pipeline_tuning_options(speed_level=2)
+            passes = llvm.create_pass_builder(machine, tuning)
+            passes.getModulePassManager().run(module, passes)
         return bytes(machine.emit_object(module))
 
 

@@ -8,13 +8,11 @@ from scipy import stats
 
 from ppl.native.kernels.chain import Chain, accepts, fill_normal, uniform
 
-pytestmark = pytest.mark.filterwarnings("ignore:overflow")
-
 
 class PlainChain:
-    """The kernels are plain Python too, given NumPy's wrapping integers."""
+    """The kernels are plain Python too."""
 
-    seed = np.uint64(1234567)
+    seed = 1234567
 
 
 def test_the_generator_is_splitmix64():
@@ -50,11 +48,11 @@ def test_a_record_shares_its_arrays_with_the_structure():
     assert (chain.structure.state, chain.structure.size) == (state.ctypes.data, 3)
 
 
-def test_a_second_run_needs_neither_numba_nor_scipy():
+def test_a_second_run_neither_compiles_nor_needs_scipy():
     script = """
 import sys, ppl
 ppl.infer("let x = gaussian(0, 1); factor(x); return x", method="nuts")
-print("numba" in sys.modules or "scipy" in sys.modules)
+print("ppl.native.subset.module" in sys.modules or "scipy" in sys.modules)
 """
     for _ in range(2):
         done = subprocess.run([sys.executable, "-c", script], capture_output=True, env=os.environ)

@@ -19,7 +19,7 @@ from ppl.inference.problem import Problem
 from ppl.native.compile import Compiled, compile_density
 from ppl.native.kernels.advance import Modes, Output
 from ppl.native.kernels.chain import Chain
-from ppl.native.kernels.machine import load_advance
+from ppl.native.kernels.loading import load_advance
 from ppl.native.kernels.nuts import MAX_DEPTH, Nuts
 from ppl.native.kernels.record import scratch
 from ppl.native.kernels.sweep import WALK, Sweep

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from ppl.inference.cluster import Cluster, Lost
 from ppl.native.compile import Compiled
-from ppl.native.kernels.machine import load_advance
+from ppl.native.kernels.loading import load_advance
 from ppl.native.kernels.record import Record
 
 if TYPE_CHECKING:

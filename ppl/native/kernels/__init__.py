@@ -1,1 +1,1 @@
-"""The inner loops of MCMC, written as Python that Numba compiles once."""
+"""The inner loops of MCMC on a graph, in the Python that `subset/` compiles."""

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from math import log
-
-import numpy as np
+from math import inf, log
 
 from ppl.native.kernels.chain import Chain, accepts, copy, uniform
 from ppl.native.kernels.nuts import Nuts, evaluate, transition
-from ppl.native.kernels.record import Floats, Record, rest
+from ppl.native.kernels.record import Floats, Record
 from ppl.native.kernels.sweep import Sweep, refresh, update
+from ppl.native.subset.primitives import rest
 
 
 class Modes(Record):
@@ -80,7 +79,7 @@ def _jump(chain: Chain, nuts: Nuts, sweep: Sweep, modes: Modes) -> None:
 
 
 def _nearest(chain: Chain, modes: Modes) -> int:
-    nearest, least = 0, np.inf
+    nearest, least = 0, inf
     for mode in range(modes.count):
         distance = 0.0
         for k in range(chain.size):

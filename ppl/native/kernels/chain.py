@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from math import log, sqrt
-
-import numpy as np
+from math import inf, log, sqrt
 
 from ppl.native.kernels.record import Floats, Integers, Record
+from ppl.native.subset.primitives import shifted, wrapped
 
 # SplitMix64: Steele, Lea and Flood (2014), "Fast splittable pseudorandom number generators".
-_INCREMENT = np.uint64(0x9E3779B97F4A7C15)
-_FIRST_MIXER = np.uint64(0xBF58476D1CE4E5B9)
-_SECOND_MIXER = np.uint64(0x94D049BB133111EB)
+_INCREMENT = 0x9E3779B97F4A7C15
+_FIRST_MIXER = 0xBF58476D1CE4E5B9
+_SECOND_MIXER = 0x94D049BB133111EB
 
 
 class Chain(Record):
@@ -19,7 +18,7 @@ class Chain(Record):
     state: Floats  # `size` coordinates, then whatever else the densities read.
     sizes: Integers  # How many values each finite coordinate takes; zero for the others.
     log_density: float
-    seed: np.uint64
+    seed: int
     tuning: int  # Whether step sizes may still change.
     work: int  # Evaluations of a density or a factor, each counted at its cost.
     proposals: int
@@ -31,12 +30,10 @@ class Chain(Record):
 
 def uniform(chain: Chain) -> float:
     """Strictly between 0 and 1."""
-    chain.seed += _INCREMENT
-    bits = chain.seed
-    bits = (bits ^ (bits >> np.uint64(30))) * _FIRST_MIXER
-    bits = (bits ^ (bits >> np.uint64(27))) * _SECOND_MIXER
-    bits ^= bits >> np.uint64(31)
-    return (float(np.int64(bits >> np.uint64(12))) + 0.5) * 2.0**-52
+    chain.seed = bits = wrapped(chain.seed + _INCREMENT)
+    bits = (bits ^ shifted(bits, 30)) * _FIRST_MIXER
+    bits = (bits ^ shifted(bits, 27)) * _SECOND_MIXER
+    return (shifted(bits ^ shifted(bits, 31), 12) + 0.5) * 2.0**-52
 
 
 def fill_normal(chain: Chain, size: int, target: Floats) -> None:
@@ -55,7 +52,7 @@ def fill_normal(chain: Chain, size: int, target: Floats) -> None:
 
 def accepts(chain: Chain, log_ratio: float) -> bool:
     """The Metropolis test. An infinite density is an overflow, and is refused as NaN is."""
-    if not -np.inf < log_ratio < np.inf:
+    if not -inf < log_ratio < inf:
         return False
     draw = uniform(chain)
     # Bounds on the logarithm settle most cases.
@@ -64,7 +61,7 @@ def accepts(chain: Chain, log_ratio: float) -> bool:
 
 def note(chain: Chain, log_density: float) -> None:
     """Remember a proposal that met a constraint, or what may be the program's error."""
-    if log_density == -np.inf:
+    if log_density == -inf:
         chain.walls += 1
     elif log_density != log_density:
         chain.undefined += 1

@@ -7,12 +7,11 @@ to Hamiltonian Monte Carlo". Momenta are whitened: the velocity is `L @ momentum
 
 from __future__ import annotations
 
-from math import exp
-
-import numpy as np
+from math import exp, inf
 
 from ppl.native.kernels.chain import Chain, copy, fill_normal, note, uniform
-from ppl.native.kernels.record import Floats, Record, call, rest
+from ppl.native.kernels.record import Floats, Record
+from ppl.native.subset.primitives import call, rest
 
 MAX_DEPTH = 10
 _DIVERGENCE = 1000.0  # An error in the energy.
@@ -112,9 +111,9 @@ def _grow(chain: Chain, nuts: Nuts, end: Floats, step: float, depth: int) -> int
     for leaf in range(1, (1 << depth) + 1):
         log_density = _leapfrog(chain, nuts, end, step)
         error = _dot(size, momentum, momentum) / 2 - log_density - nuts.energy
-        if not -np.inf < error < _DIVERGENCE:
+        if not -inf < error < _DIVERGENCE:
             note(chain, log_density)
-            nuts.collisions += log_density == -np.inf
+            nuts.collisions += log_density == -inf
             return _DIVERGED
         weight = exp(min(-error, 600.0))  # Only far from the posterior is it ever so large.
         nuts.acceptance += min(weight, 1.0)

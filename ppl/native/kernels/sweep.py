@@ -5,12 +5,11 @@ Lists of lists are flat: list `k` of `members` runs from `member_starts[k]` to t
 
 from __future__ import annotations
 
-from math import ceil, exp, log, sqrt
-
-import numpy as np
+from math import ceil, exp, inf, log, sqrt
 
 from ppl.native.kernels.chain import Chain, accepts, note, uniform
-from ppl.native.kernels.record import Floats, Integers, Record, call
+from ppl.native.kernels.record import Floats, Integers, Record
+from ppl.native.subset.primitives import call
 
 # How a block moves: finite coordinates jointly, reals along a line, or one whole number;
 # or one or two switches, with the reals that they turn on and off.
@@ -84,14 +83,14 @@ def _gibbs(chain: Chain, sweep: Sweep, block: int) -> bool:
     settings = 1
     for k in range(sweep.member_starts[block], sweep.member_starts[block + 1]):
         settings *= chain.sizes[sweep.members[k]]
-    chosen, top, total = 0, -np.inf, 0.0
+    chosen, top, total = 0, -inf, 0.0
     for setting in range(settings):
         _assign(chain, sweep, block, setting)
         log_density = _propose(chain, sweep, block)
         if log_density > top:
             total *= exp(top - log_density)
             top = log_density
-        if log_density > -np.inf:
+        if log_density > -inf:
             weight = exp(log_density - top)
             total += weight
             if uniform(chain) * total <= weight:
@@ -144,7 +143,7 @@ def _slice(chain: Chain, sweep: Sweep, block: int) -> bool:
     for _ in range(200):
         step = low + (high - low) * uniform(chain)
         _move(chain, sweep, block, step)
-        if level < _propose(chain, sweep, block) < np.inf:
+        if level < _propose(chain, sweep, block) < inf:
             _keep(sweep, block)
             if chain.tuning:
                 sweep.widths[block] += (4 * abs(step) - width) / (1 + sweep.tuned) ** 0.6
@@ -245,7 +244,7 @@ def _propose(chain: Chain, sweep: Sweep, block: int) -> float:
     for k in range(sweep.touched_starts[block], sweep.touched_starts[block + 1]):
         sweep.proposed[k] = value = _factor(chain, sweep, sweep.touched[k])
         total += value
-        if not total > -np.inf:
+        if not total > -inf:
             note(chain, total)
             break
     return total
@@ -276,4 +275,4 @@ def _factor(chain: Chain, sweep: Sweep, factor: int) -> float:
         for k in range(start, stop):
             cell += sweep.strides[k] * int(state[arguments[k]])
         value = sweep.tables[cell]
-    return sweep.floor if sweep.floor > -np.inf and not abs(value) < np.inf else value
+    return sweep.floor if sweep.floor > -inf and not abs(value) < inf else value
