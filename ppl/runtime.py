@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from ppl.distributions.base import Distribution
 from ppl.errors import Source, Span
+from ppl.inference.machine.scripts import run_script
 from ppl.inference.problem import Problem, Request
 from ppl.interpreter.execution import UNADDRESSED, Effect, Execution
 from ppl.interpreter.hoist import hoist
@@ -16,7 +17,6 @@ from ppl.interpreter.session import Session
 from ppl.interpreter.stack import with_deep_stack
 from ppl.interpreter.translate import maker_of
 from ppl.interpreter.values import Procedure, Value
-from ppl.interpreter.walk import ScriptWalker
 from ppl.library import catalogue  # noqa: F401 (importing it defines the built-ins)
 from ppl.numeric.random import ScalarRandom
 from ppl.posterior.posterior import Posterior
@@ -46,7 +46,7 @@ def evaluate(
     _check_against_data(program, session)
     if is_model(program, session):
         return _infer(program, session, solver)
-    return ScriptWalker(root_execution(session)).evaluate(program.main.body)[0]
+    return run_script(program.main.body, root_execution(session))[0]
 
 
 def guarded(task: Callable[[], T]) -> T:

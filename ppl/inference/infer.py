@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ppl.inference.handler import Handler
+from ppl.inference.machine.racing import spend
 from ppl.inference.methods import solve_by_sampling, solve_exactly
 from ppl.inference.options import read_call
 from ppl.inference.particles.guides import UNNAMED
@@ -34,6 +35,8 @@ def infer_as_requested(
         execution.work += _WORK_OF_A_CALL
         if address and execution.follows_guides:
             execution.memo[UNNAMED] = address, 0
+    if execution.session.races:
+        spend(execution.session, _WORK_OF_A_CALL)
     options = request.options or {}
     recollection = None
     if request.method in ("auto", "enumerate"):

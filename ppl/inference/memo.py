@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Sequence
 from marshal import dumps
 from typing import Any, NoReturn, TypeVar
 
-from ppl.inference.handler import Handler
+from ppl.inference.handler import PLAIN, Handler
 from ppl.inference.problem import Problem, Proxy, caller_of
 from ppl.inference.remember import State, held_by
 from ppl.interpreter.builtins import amend, builtin, define
@@ -26,6 +26,8 @@ from ppl.interpreter.intrinsics import apply, require_function
 from ppl.interpreter.values import Foreign, Namespace, Value
 from ppl.numeric.node import Unstageable
 from ppl.numeric.random import derive_seed
+from ppl.posterior.answers import Outcomes
+from ppl.posterior.marginal import Marginal
 
 T = TypeVar("T")
 
@@ -49,6 +51,24 @@ class Table(Foreign):
 
     def parts(self) -> Sequence[Value]:
         return (self.token,)
+
+    def shares_objects(self) -> bool:
+        """Whether `==` could tell one of its results from the same one computed again."""
+        results = [result for result, _ in self.results.values()]
+        lists = [each.answer.values for each in results if _is_listed(each)]
+        others = [each for each in results if not _is_listed(each)]
+        return not all(PLAIN.issuperset(map(type, values)) for values in (others, *lists))
+
+
+def _is_listed(value: Value) -> bool:
+    return type(value) is Marginal and isinstance(value.answer, Outcomes)
+
+
+def tables_in(memo: dict[Any, Value] | None) -> set[Table]:
+    """Those with a result in `Execution.memo`, or in the layers that it inherits."""
+    if not memo:
+        return set()
+    return {key[0] for key in memo if type(key) is tuple} | tables_in(memo.get(INHERITED))
 
 
 @builtin("$newMem", effectful=True)
@@ -157,12 +177,7 @@ def is_cached(
     execution: Execution, address: int, table: Table, function: Value, arguments: Value
 ) -> bool:
     """Whether the call has one result for all executions. If so, `$cacheGet` gives it next."""
-    try:
-        # Far quicker than a structural key. Arguments that it tells apart are only computed twice.
-        key: Hashable = dumps(arguments, 2)
-    except ValueError:
-        key = outcome_key(arguments)
-    results = table.results
+    key, results = _cache_key(arguments), table.results
     known = results.get(key)
     if known and (known[1] is None or known[1].holds_in(execution)):
         table.latest = known[0]
@@ -185,6 +200,24 @@ def is_cached(
         del results[next(iter(results))]
     results[key], table.latest = (value, state), value
     return True
+
+
+def _cache_key(arguments: Value) -> Hashable:
+    try:
+        # Far quicker than a structural key. Arguments that it tells apart are only computed twice.
+        return dumps(arguments, 2)
+    except ValueError:
+        return outcome_key(arguments)
+
+
+def shared_result(table: Table, arguments: Value) -> Value:
+    """The one that holds whatever the store may be, or ABSENT."""
+    result, state = table.results.get(_cache_key(arguments), (ABSENT, None))
+    return ABSENT if state else result
+
+
+def share(table: Table, arguments: Value, result: Value) -> None:
+    table.results[_cache_key(arguments)] = result, None
 
 
 for _name in ("$memHas", "$memGet", "$memSet", "$cacheHas"):

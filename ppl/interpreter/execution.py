@@ -85,6 +85,8 @@ class Execution:
             raise Uncopyable
         if self.parent is not None:
             return self.parent.effect(kind)
+        if kind != "state":
+            self.session.races = []
         if kind == "mutation":
             self.session.remembered.clear()
         return True

@@ -52,6 +52,9 @@ class Session:
         self.remembered: dict[Any, Any] = {}  # Results of nested inference; a mutation clears it.
         self.parameters: dict[str, Value] = {}  # What `param` made and `Optimize` tunes.
         self.practice: Any = None  # What enumeration has learnt about the program's functions.
+        self.races: list[Any] = []  # Each a `machine.racing.Race`; an effect ends them all.
+        self.work_done = 0.0  # By jobs that the machine might have taken.
+        self.declined: set[int] = set()  # The code of each model that it could not sample.
         self.cluster: Any = None  # An `inference.cluster.Cluster`, which takes the place of cores.
         self.polished = 0  # How many calls of `Infer` have sampled more than they asked for.
         self.stopping = False  # Set by Ctrl-C or a timeout: a sampler gives what it has.

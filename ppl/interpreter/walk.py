@@ -83,9 +83,11 @@ class Walker:
     def start(self, model: Value, address: int) -> Value:
         return self.run(self.call(model, (), Site(None, address, None), None))[0]
 
-    def evaluate(self, block: Block, bindings: Bindings | None = None) -> Sequence[Value]:
+    def evaluate(
+        self, block: Block, bindings: Bindings | None = None, address: int = UNADDRESSED
+    ) -> Sequence[Value]:
         """The results of top-level code, which runs too seldom to be worth translating."""
-        return self.run(self.enter(block, bindings or {}, Site(None, UNADDRESSED, None)))
+        return self.run(self.enter(block, bindings or {}, Site(None, address, None)))
 
     def fork(self) -> Paused:
         execution = self.execution

@@ -192,6 +192,9 @@ def math_random(execution: Execution, address: int) -> Value:
     return execution.sample(address, _UNIT_UNIFORM, None)
 
 
+amend("Math.random", draws_from=lambda: _UNIT_UNIFORM)
+
+
 @builtin("distribution#sample", effectful=True, staging="numeric")
 def sample_of(execution: Execution, address: int, dist: Distribution) -> Value:
     """The same as `sample(dist)`."""

@@ -13,12 +13,12 @@ from typing import Any, NamedTuple
 
 from ppl import runtime
 from ppl.errors import Error, Source
+from ppl.inference.machine.scripts import run_script
 from ppl.interpreter.builtins import lookup
 from ppl.interpreter.execution import UNADDRESSED, Effect, Execution
 from ppl.interpreter.session import Session
 from ppl.interpreter.translate import maker_of
 from ppl.interpreter.values import Value
-from ppl.interpreter.walk import ScriptWalker
 from ppl.job import undefined_names
 from ppl.numeric.random import ScalarRandom
 from ppl.syntax.core import Block, Global, Program
@@ -154,7 +154,7 @@ class Workspace:
         names = {name: atom for each in program.statements for name, atom in each.bound.items()}
         self._root.drew = False
         block = Block(body.steps, (*body.results, *names.values()))
-        value, *values = ScriptWalker(self._root).evaluate(block)
+        value, *values = run_script(block, self._root)
         self.session.names.update(zip(names, values, strict=True))
         return value
 

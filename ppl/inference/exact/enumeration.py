@@ -11,6 +11,7 @@ from math import inf
 from ppl.inference.exact import depth_first
 from ppl.inference.exact.replaying import Replaying
 from ppl.inference.exact.survey import Settled
+from ppl.inference.machine.racing import enumerate_with_race, spend
 from ppl.inference.problem import Problem
 from ppl.interpreter.passing import Versions
 from ppl.interpreter.session import Session
@@ -44,20 +45,24 @@ class _Beginning(Replaying):
 
 def run(problem: Problem) -> Posterior:
     """The exact answer, or NotEnumerable."""
+    options = problem.request.options
     try:
-        return _visit(problem)
+        if options and ("maxExecutions" in options or "strategy" in options):
+            return Replaying(problem).explore()
+        posterior = _visit(problem) if problem.is_nested else enumerate_with_race(problem, _visit)
     except Settled as settled:
         if isinstance(settled.args[0], Posterior):
             return settled.args[0]
         raise settled.args[0] from None
+    spend(problem.session, problem.work)
+    return posterior
 
 
 def _visit(problem: Problem) -> Posterior:
-    session, options, code = problem.session, problem.request.options, id(problem.model.__globals__)
+    session, code = problem.session, id(problem.model.__globals__)
     practice = session.practice = session.practice or _Practice(session)
     work = practice.work.setdefault(code, 0)
-    is_ordered = options and ("maxExecutions" in options or "strategy" in options)
-    if is_ordered or work < 0 or practice.has_failed:
+    if work < 0 or practice.has_failed:
         return Replaying(problem).explore()
     if work < WORTH_PASSING:
         beginning = _Beginning(problem)

@@ -8,6 +8,7 @@ from math import exp, inf, log, log1p
 from ppl import limits
 from ppl.errors import Error
 from ppl.inference.handler import Handler
+from ppl.inference.machine.racing import foresee
 from ppl.inference.problem import Problem
 from ppl.interpreter.identity import outcome_key
 from ppl.interpreter.values import Value
@@ -18,6 +19,7 @@ from ppl.posterior.posterior import Posterior
 # Work is counted in choices and factors, which take about a microsecond each.
 FIRST_REVIEW = 2_000
 WORTH_A_GRAPH = 80_000
+QUICKER_THAN_A_GRAPH = 1_000_000  # On the machine.
 TRUSTED_FORECAST = 100_000  # A forecast made from less work than this refuses nothing.
 AFFORDABLE = 6_000_000  # For `auto`.
 AUTO_BRANCHINGS = 400
@@ -67,6 +69,9 @@ class Survey(Handler):
         self.reviewed = self.work, self.executions
         self.next_review = self.work + min(self.work, AFFORDABLE // 4)
         worth = max(WORTH_A_GRAPH, min(8 * self.graph_tried_at, AFFORDABLE))
+        may_race = self.most == inf and not is_endless and not self.problem.is_nested
+        if may_race and work < QUICKER_THAN_A_GRAPH:
+            foresee(self.session, work)
         if self.most == inf and self.graph_tried_at < inf and (is_endless or work > worth):
             self.try_the_graph(inf if is_endless or work > AFFORDABLE else work)
         if is_endless:
@@ -77,6 +82,8 @@ class Survey(Handler):
         limit = limits.EXECUTIONS.value
         if self.executions > limit or (is_trusted and executions > 10 * limit):
             self.refuse(limits.EXECUTIONS.error("the model has too many executions"))
+        if may_race and work < (AFFORDABLE if self.is_auto else 10 * limit):
+            foresee(self.session, work)
 
     def try_the_graph(self, work: float) -> None:
         """Staging may cost about as much as the work that it would save."""

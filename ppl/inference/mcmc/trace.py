@@ -21,6 +21,7 @@ from ppl.posterior.marginal import Marginal
 
 T = TypeVar("T")
 
+STEP_WORK = 4  # Work is counted in choices and factors, and a step costs this much besides.
 NOTHING = range(0)
 UNFINISHED: Value = object()  # The result of an execution that was stopped at a factor.
 
@@ -57,12 +58,13 @@ class Choice:
 class Trace:
     """`log_weight` is the sum of the factors, and -inf if `value` is FAILED."""
 
-    __slots__ = ("choices", "factors", "log_weight", "places", "value", "work")
+    __slots__ = ("choices", "count", "factors", "log_weight", "places", "value", "work")
 
     def __init__(
         self, choices: list[Choice], value: Value, log_weight: float, factors: int, work: int = 0
     ) -> None:
-        self.work = work + len(choices) + factors
+        self.count = len(choices)
+        self.work = work + self.count + factors
         self.choices = choices
         self.value = value
         self.log_weight = log_weight

@@ -10,7 +10,8 @@ from typing import Any
 
 from ppl.errors import Span
 from ppl.inference.audit import check_reach
-from ppl.inference.mcmc.trace import Stretch, Trace, Tracer
+from ppl.inference.machine.gate import SPEED_UP, Declined, note_declined, sampler_for
+from ppl.inference.mcmc.trace import STEP_WORK, Stretch, Trace, Tracer
 from ppl.inference.mcmc.trace_kernel import Kernel
 from ppl.inference.mcmc.trace_start import CANDIDATES, first_trace
 from ppl.inference.mcmc.trace_tree import Tree
@@ -22,8 +23,6 @@ from ppl.numeric.random import ScalarRandom, derive_seed
 from ppl.posterior.answers import Draws, Outcomes
 from ppl.posterior.posterior import Posterior
 
-# Work is counted in choices and factors, and a step costs this much besides.
-STEP_WORK = 4
 BUDGET = 25_000_000  # For a run that goes on until its diagnostics pass.
 POLISH = 60_000  # What `Infer` may add unasked, in warm-up and in thinning, to improve its draws.
 
@@ -75,20 +74,22 @@ class Run:
         self.problem, self.switches = problem, switches
         tree = Tree()
         self.chains: list[Any] = [Chain(problem, n, tree) for n in range(_count_chains(problem))]
-        self.crew = Crew(problem, self.chains)
+        self.crew: Crew[Stretch] = Crew(problem, self.chains)
+        self.speed = 1  # Against the interpreter's.
         self.stretches: list[list[Stretch]] = [[] for _ in self.chains]
         traces = [chain.trace for chain in self.chains]
         numbers = [choice.distribution.support.count for t in traces for choice in t.choices]
         self.sweep = max(1, ceil(sum(numbers) / len(traces)))
         self.step_work = STEP_WORK + sum(t.work for t in traces) // len(traces)
-        self.steps = self.accepted = self.work = 0
+        self.steps = self.accepted = 0
+        self.work = 0.0
         self.visited: list[Trace] = []
         self.structures = 0  # How many have a graph.
         self.obstacle = _obstacle_to_gradients(problem, traces)
 
     def affordable(self, work: float) -> int:
         """The steps that each chain can take for that much work in all."""
-        return int(work / self.step_work / len(self.chains))
+        return int(work * self.speed / self.step_work / len(self.chains))
 
     def advance(self, counts: list[int], thinning: int, is_tuning: bool = False) -> None:
         session, total, left = self.problem.session, sum(counts), counts
@@ -98,7 +99,7 @@ class Run:
             left = [count - taken for count, taken in zip(left, now, strict=True)]
             stretches = self.crew.each(now, thinning, is_tuning)
             work = sum(stretch.work for stretch in stretches)
-            self.work += work
+            self.work += work / self.speed
             self.step_work = max(1, work // (sum(now) * thinning))
             if not is_tuning:
                 self.steps += sum(now) * thinning
@@ -119,9 +120,22 @@ class Run:
         elif not (self.obstacle or self.structures):
             steps -= self._glance(steps)
             self._take_up_gradients(total, total * self.step_work)
-        self.crew.spread(total * self.step_work)
+        if not self.structures:
+            self._take_up_machine(total * self.step_work)
+        self.spread(total)
         thinning = max(1, min(steps // 100, self.sweep))
         self.advance([ceil(steps / thinning)] * count, thinning, is_tuning=True)
+
+    def spread(self, steps: int) -> None:
+        self.crew.spread(steps * self.step_work / self.speed)
+
+    def _take_up_machine(self, work: float) -> None:
+        if self.speed == 1 and (sampler := sampler_for(self.problem, work)):
+            chains = [sampler.chain(c.number, c.trace, c.kernel.random) for c in self.chains]
+            self.crew, self.speed = Crew(self.problem, chains), SPEED_UP
+            if self.problem.session.cluster:
+                self.crew.spread(work)  # They can be sent only before they start.
+                self.crew.may_spread = False
 
     def _glance(self, most: int) -> int:
         """Note some traces in the first steps of the warm-up. Gives how many steps that took."""
@@ -156,7 +170,7 @@ class Run:
                 for c in self.chains
             ]
             self.crew.dismiss()
-            self.crew = Crew(self.problem, self.chains)
+            self.crew, self.speed = Crew(self.problem, self.chains), 1
             self.crew.may_spread = False  # The chains share machine code and its memory.
             self.structures, self.step_work = len(catalogue.structures), ceil(LEAP_WORK / worth)
             self.stretches = [[] for _ in self.chains]
@@ -205,10 +219,15 @@ def run(problem: Problem, switches: Sequence[Span] = ()) -> Posterior:
     """Given where a graph's `switches` are, it jumps between them or raises Unstageable."""
     if problem.request.options is None:
         try_out(problem, runs=3)  # `Infer` has done so already.
-    chains = Run(problem, switches)
-    with chains.crew:
-        samples = problem.request.samples
+    chains, samples = Run(problem, switches), problem.request.samples
+    try:
         draws, problems = _until_mixed(chains) if samples is None else _counted(chains, samples)
+    except Declined:
+        note_declined(problem)
+        chains.crew.dismiss()
+        return run(problem, switches)
+    finally:
+        chains.crew.dismiss()
     highest = max(max(each.log_weights, default=-inf) for kept in chains.stretches for each in kept)
     problems = problems or check_reach(problem, highest)
     method, notes = problem.request.method, []
@@ -312,7 +331,7 @@ def _until_mixed(chains: Run) -> tuple[Draws, list[str]]:
         if chains.escalate(FIRST_DRAWS * thinning):
             return _until_mixed(chains)
         more = min(made, left)
-        chains.crew.spread(more * thinning * count * chains.step_work)
+        chains.spread(more * thinning * count)
         if made >= MOST_DRAWS and left >= 2 * made and request.lag is None:
             chains.stretches = [[] for _ in chains.chains]
             thinning, more, made = 8 * thinning, made // 4, 0

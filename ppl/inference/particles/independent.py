@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from contextlib import AbstractContextManager, nullcontext
 from math import ceil, inf, log
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ppl import limits
 from ppl.errors import Error
 from ppl.inference.audit import check_reach
 from ppl.inference.handler import FAILED, Handler
+from ppl.inference.machine.gate import SPEED_UP, Declined, note_declined, sampler_for
 from ppl.inference.parallel import ROUND, Crew
 from ppl.inference.particles.guides import (
     draw_weighted,
@@ -25,6 +26,9 @@ from ppl.interpreter.values import Value
 from ppl.numeric.random import ScalarRandom, derive_seed
 from ppl.posterior.answers import Draws
 from ppl.posterior.posterior import Posterior
+
+if TYPE_CHECKING:
+    from ppl.inference.machine.sampling import Sampler
 
 DEFAULT_DRAWS = 4000
 WANTED_ESS = 1000
@@ -49,6 +53,9 @@ class Batch(NamedTuple):
 class Stream(Handler):
     """Makes batches of executions. As it stands, it keeps every possible one, with its weight."""
 
+    method = "importance"
+    sampler: Sampler | None = None
+
     def __init__(self, problem: Problem, number: int) -> None:
         super().__init__(problem, ScalarRandom(derive_seed(problem.seed, number)))
         self.number = number
@@ -57,6 +64,12 @@ class Stream(Handler):
         self.log_prior = 0.0
 
     def __call__(self, counts: list[int], least: float) -> Batch:
+        if self.sampler:
+            try:
+                return self.on_machine(self.sampler, counts[self.number], least)
+            except Declined:
+                note_declined(self.problem)
+                self.sampler = None
         values, marks, scores, top, self.work = [], [], [], -inf, 0
         for _ in range(counts[self.number]):
             self.log_prior = 0.0
@@ -68,6 +81,14 @@ class Stream(Handler):
                     marks.append(mark)
                     scores.append(self.log_prior + self.log_weight)
         return Batch(values, marks, scores, top, self.work + 2 * counts[self.number])
+
+    def on_machine(self, sampler: Sampler, runs: int, least: float) -> Batch:
+        values, marks, top, work, has_evidence = sampler.weigh(
+            self.random, runs, least, self.method, self.follows_guides
+        )
+        if has_evidence:
+            ignore_evidence(self.problem)
+        return Batch(values, marks, [0.0] * len(marks), top, (work + 2 * runs) // SPEED_UP + 1)
 
     def mark(self) -> float:
         return self.log_weight  # type: ignore[no-any-return]
@@ -88,6 +109,8 @@ class Stream(Handler):
 
 
 class _Forward(Stream):
+    method = "forward"
+
     def guided(self, address: int, prior: Value, options: Value) -> tuple[Value, Value]:
         guide = guide_of(self, address, prior, options) or prior
         return guide, guide.draw(self.random)
@@ -99,6 +122,8 @@ class _Forward(Stream):
 
 
 class _Rejecting(Stream):
+    method = "rejection"
+
     def mark(self) -> float:
         """The execution is accepted under any bound on the log-weight that is less than this."""
         return self.log_weight - log(self.random.uniform() or 0.5)  # type: ignore[no-any-return]
@@ -165,9 +190,13 @@ class _StreamPile(Pile):
         self.crew = Crew(problem, self.streams)
         self.values: list[Value] = []
         self.scores: list[float] = []
+        self.cost = ROUND / 200  # Of one run.
+        self.may_hurry = not (self.streams[0].is_scoring or self.streams[0].guides_all)
 
     def extend(self, runs: int, least: float) -> int:
-        cost = self.work / self.runs if self.runs else ROUND / 200
+        if self.runs and self.may_hurry and not self.crew.workers:
+            self.take_up_machine(runs * self.cost)
+        cost, before = self.cost, self.work
         self.crew.spread(runs * cost if self.runs else 0)
         runs, count = min(runs, ceil(ROUND / cost)), len(self.streams)
         for batch in self.crew.each([(runs + n) // count for n in range(count)], least):
@@ -175,7 +204,14 @@ class _StreamPile(Pile):
             self.marks += batch.marks
             self.scores += batch.scores
             self.top, self.work = max(self.top, batch.top), self.work + batch.work
+        self.cost = (self.work - before) / runs
         return runs
+
+    def take_up_machine(self, work: float) -> None:
+        if sampler := sampler_for(self.problem, work):
+            self.may_hurry, self.cost = False, self.cost / SPEED_UP
+            for stream in self.streams:
+                stream.sampler = sampler
 
     def keep_above(self, least: float) -> None:
         kept = [place for place, mark in enumerate(self.marks) if mark > least]

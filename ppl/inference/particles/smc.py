@@ -15,11 +15,12 @@ from typing import Any
 from ppl import limits
 from ppl.errors import Error
 from ppl.inference.handler import FAILED
+from ppl.inference.machine.gate import Declined, note_declined, sampler_for
 from ppl.inference.mcmc.trace import UNFINISHED, Trace, Tracer
 from ppl.inference.mcmc.trace_kernel import Kernel
 from ppl.inference.mcmc.trace_start import first_trace
 from ppl.inference.particles import weights
-from ppl.inference.particles.guides import first_address
+from ppl.inference.particles.guides import first_address, wants_guides
 from ppl.inference.particles.sprinter import Sprinter
 from ppl.inference.particles.stepper import START, Particle, Stepper, needs_history
 from ppl.inference.problem import Problem
@@ -141,9 +142,9 @@ class Population(Particles):
 
         self.filter(advance)
 
-    def sprint(self) -> None:
+    def sprint(self, sprinter: Any) -> None:
         """A pause costs as much as a step, so factors that change little are passed in one go."""
-        sprinter, loss = Sprinter(self.problem, self.random), 1.0
+        loss = 1.0
 
         def advance(passed: int) -> tuple[Advanced, int]:
             nonlocal loss  # Of the log of the effective count, at each factor.
@@ -245,8 +246,17 @@ def _populate(problem: Problem, count: int, trial: Trial) -> Population:
     if "mutation" not in problem.effects:
         with suppress(Uncopyable):
             if not needs_history(problem) and first_address(problem) == UNADDRESSED:
+                if sampler := sampler_for(problem, SPRINT_COST * count * trial.work / 2):
+                    try:
+                        population.sprint(
+                            sampler.sprinter(population.random, wants_guides(problem))
+                        )
+                        return population
+                    except Declined:
+                        note_declined(problem)
+                        population = Population(problem, count)
                 with suppress(Unresumable):
-                    population.sprint()
+                    population.sprint(Sprinter(problem, population.random))
                     return population
             population = Population(problem, count)
             population.walk(may_copy=True)

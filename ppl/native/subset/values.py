@@ -23,6 +23,7 @@ _COMPARISONS: dict[type, tuple[str, str]] = {
     ast.Eq: ("eq", "oeq"),
     ast.NotEq: ("ne", "une"),
     ast.Is: ("eq", "oeq"),
+    ast.IsNot: ("ne", "une"),
     ast.Lt: ("slt", "olt"),
     ast.LtE: ("sle", "ole"),
     ast.Gt: ("sgt", "ogt"),
@@ -113,7 +114,7 @@ class Body:
         return self.let(kind, f"select {test}, {self.convert(a, kind)}, {self.convert(b, kind)}")
 
     def compare(self, operator: type, a: Value, b: Value) -> Value:
-        kind = a.kind if operator is ast.Is else widest(a, b, constant(0))
+        kind = a.kind if operator in (ast.Is, ast.IsNot) else widest(a, b, constant(0))
         on_integers, on_floats = _COMPARISONS[operator]
         instruction = f"fcmp {on_floats}" if kind is float else f"icmp {on_integers}"
         return self.let(
@@ -121,6 +122,8 @@ class Body:
         )
 
     def arithmetic(self, operator: type, a: Value, b: Value) -> Value:
+        if operator is ast.Pow and a.text.isdecimal() and b.text.isdecimal():
+            return constant(int(a.text) ** int(b.text))
         kind = float if operator in (ast.Div, ast.Pow) else widest(a, b, constant(0))
         a, b = self.convert(a, kind), self.convert(b, kind)
         if operator is ast.Pow:

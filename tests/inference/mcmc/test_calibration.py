@@ -10,7 +10,7 @@ import ppl
 from ppl import runtime
 from ppl.distributions.domains import Interval
 from ppl.errors import Source
-from ppl.inference.mcmc import graph, trace_kernel
+from ppl.inference.mcmc import graph, metropolis, trace_kernel
 from ppl.inference.mcmc.trace import Tracer
 from ppl.interpreter.session import Host, Session, Settings
 from ppl.numeric.random import ScalarRandom
@@ -88,15 +88,14 @@ def drop_jacobian(patch):
 
 
 def drop_hastings(patch):
-    def drift(self, old):
-        value = self.drift_from(old, old.value).draw(self.random)
-        return value, old.distribution.score(value) - old.score
+    def drift(self):
+        return self.offer(self.drift_from(self.old.value).draw(self.random))
 
     patch.setattr(trace_kernel.Kernel, "drift", drift)
 
 
 def drop_dimension(patch):
-    patch.setattr(trace_kernel, "log", lambda ratio_of_lengths: 0.0)
+    patch.setattr(metropolis, "log", lambda ratio_of_lengths: 0.0)
 
 
 @pytest.mark.parametrize("plant", [drop_jacobian, drop_hastings, drop_dimension])

@@ -8,7 +8,7 @@ import pytest
 
 from ppl import runtime
 from ppl.errors import Source
-from ppl.inference.mcmc import trace_kernel
+from ppl.inference.mcmc import metropolis, trace_kernel
 from ppl.inference.mcmc.chains import Plan, Runner, Sampler
 from ppl.inference.mcmc.target import Target
 from ppl.inference.mcmc.trace import Tracer
@@ -146,7 +146,7 @@ def test_mh_is_in_detailed_balance_and_converges(name):
 
 
 def test_a_dropped_dimension_correction_is_caught(monkeypatch):
-    monkeypatch.setattr(trace_kernel, "log", lambda ratio_of_lengths: 0.0)
+    monkeypatch.setattr(metropolis, "log", lambda ratio_of_lengths: 0.0)
     body, weights = TRACES["length"]
     assert not converges(matrix_of_mh(body, list(weights)), list(weights.values()))
 

@@ -1,0 +1,1 @@
+"""Programs that have no graph, on a bytecode machine that runs as native code."""

@@ -1,0 +1,25 @@
+"""The tag of a distribution: its class, whether it is improper and scalar, and how it moves.
+
+The classes here choose among listed values, so their work depends on a length, and no one formula
+serves them. Every other family is asked of Python.
+"""
+
+from __future__ import annotations
+
+from ppl.inference.machine.core.words import Cell
+
+BERNOULLI, RANDOM_INTEGER, DISCRETE, CATEGORICAL, UNIFORM_DRAW, DELTA, MARGINAL, INDEPENDENT = (
+    range(8)
+)
+OTHER = 8  # And all that follow.
+
+WAY, SCALAR, IMPROPER = 7, 8, 16
+CLASS = 32
+
+
+def family_of(distribution: Cell) -> int:
+    return distribution.tag >> 5
+
+
+def is_listed(distribution: Cell) -> bool:
+    return CATEGORICAL <= family_of(distribution) <= DELTA

@@ -1,0 +1,93 @@
+"""The functions that the machine asks about of its own accord, in the order of `core/state.py`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from ppl.distributions.base import Distribution
+from ppl.distributions.domains import BOOLEANS
+from ppl.distributions.independent import Independent
+from ppl.inference import memo
+from ppl.inference.machine.core.describing import CONTENT, NUMBERS, SHALLOW
+from ppl.inference.machine.gate import Declined
+from ppl.inference.mcmc.trace_kernel import constrained, unconstrained
+from ppl.inference.remember import held_by
+from ppl.interpreter import members
+from ppl.interpreter.convert import to_string
+from ppl.interpreter.execution import ABSENT, recall
+from ppl.interpreter.values import Procedure, Value, has_gaps
+from ppl.library.probability import SAMPLE_OPTIONS, score_of
+from ppl.numeric.node import Node, Unstageable
+
+
+def helpers(
+    memoised: dict[Any, Value], random: Any, adopt: Callable[[Value], object]
+) -> list[tuple[Procedure, int]]:
+    """Each with its first manner. `adopt` makes a value old, so that it keeps its identity."""
+
+    def found(value: Value) -> list[Value]:
+        if value is ABSENT:
+            return []
+        adopt(value)
+        return [value]
+
+    return [
+        (members.get, SHALLOW),
+        (lambda key, _: to_string(key), CONTENT),
+        (_method, CONTENT),
+        (lambda distribution, _: distribution.draw(random), NUMBERS),
+        (_score, NUMBERS),
+        (_likelihood, NUMBERS),
+        (_outcomes, NUMBERS),
+        (lambda distribution, _: list(distribution.elements), NUMBERS),
+        (_options, SHALLOW),
+        (unconstrained, NUMBERS),
+        (constrained, NUMBERS),
+        (lambda table, given: found(recall(memoised, memo.key_of(table, given))), CONTENT),
+        (lambda table, given: found(memo.shared_result(table, given)), CONTENT),
+        (lambda store, key, held: {**store, to_string(key): held[0]}, SHALLOW),
+    ]
+
+
+def make_object(*given: Value) -> Value:
+    """Its keys, and then the array of its values."""
+    return dict(zip(map(to_string, given[:-1]), given[-1], strict=True))
+
+
+def _method(receiver: Value, name: str) -> Value:
+    callee, before = members.callee_of(receiver, name)
+    return callee if before else None
+
+
+def _score(distribution: Distribution, value: Value) -> Any:
+    _refuse_numbers_as_truths(distribution, value)
+    return score_of(distribution, value)
+
+
+def _likelihood(distribution: Distribution, value: Value) -> Any:
+    if has_gaps(value):
+        raise Declined("an observation has gaps")
+    _refuse_numbers_as_truths(distribution, value)
+    return distribution.log_likelihood(value)
+
+
+def _refuse_numbers_as_truths(distribution: Distribution, value: Value) -> None:
+    """Such a family would take a node for a boolean, where here it is a number."""
+    while isinstance(distribution, Independent) and distribution.elements:
+        distribution = distribution.elements[0]
+    support = distribution.support
+    is_boolean = getattr(support, "each", support) is BOOLEANS
+    if is_boolean and Node in map(type, held_by([value]).values()):
+        raise Unstageable("a number is scored as a boolean")
+
+
+def _outcomes(distribution: Distribution, _: None) -> list[Value]:
+    outcomes = distribution.listed("enumeration")
+    return [[value for value, _ in outcomes], [score for _, score in outcomes]]
+
+
+def _options(options: Value, _: None) -> list[Value]:
+    if "block" in options or not options.keys() <= set(SAMPLE_OPTIONS):
+        raise Declined("a choice is in a named block")
+    return [options.get("driftKernel"), options.get("guide")]

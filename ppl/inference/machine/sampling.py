@@ -1,0 +1,138 @@
+"""Stand-ins on the machine for a Markov chain, a stream of executions, and a filter's stepper."""
+
+from __future__ import annotations
+
+from array import array
+from typing import Any
+
+from ppl.inference.handler import FAILED
+from ppl.inference.machine.core import entries, state, words
+from ppl.inference.machine.core.chain import Chain as ChainRecord
+from ppl.inference.machine.core.chain import Trace as TraceRecord
+from ppl.inference.machine.gate import credit_for
+from ppl.inference.machine.machine import Machine
+from ppl.inference.mcmc.trace import STEP_WORK, UNFINISHED, Stretch, Trace
+from ppl.inference.memo import assume_all_was_read
+from ppl.inference.particles.stepper import START, Particle
+from ppl.inference.problem import Problem
+from ppl.interpreter.values import Value
+from ppl.native.subset.kinds import structure_of
+from ppl.numeric.random import ScalarRandom
+
+
+class Sampler:
+    """One machine for a model, made when first needed: a copy sent to a cluster makes its own."""
+
+    def __init__(self, problem: Problem, work: float) -> None:
+        self.problem = problem
+        self.work = work
+        self._machine: Machine | None = None
+        self.model = 0
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_machine": None}
+
+    @property
+    def machine(self) -> Machine:
+        if self._machine is None:
+            parent = self.problem.parent
+            machine = Machine(parent, parent.store, parent.memo, credit_for(self.work))
+            self.model, self._machine = machine.word(self.problem.model), machine
+        return self._machine
+
+    def enter(self, random: ScalarRandom, entry: Any, *given: Any, room: int) -> tuple[int, Any]:
+        """Call it with that generator and so much room for output. Gives its count, and that."""
+        machine, output = self.machine, array("d", bytes(8 * room))
+        machine.memory.take_generator(random.generator.getstate())
+        count = machine.enter(entry, *given, output.buffer_info()[0])
+        machine.memory.return_generator(random)
+        if machine.registers.store_uses or machine.registers.reach < 0:
+            assume_all_was_read(self.problem)
+        return count, output
+
+    def chain(self, number: int, trace: Trace, random: ScalarRandom) -> Chain:
+        return Chain(self, number, trace, random)
+
+    def sprinter(self, random: ScalarRandom, follows_guides: bool) -> Sprinter:
+        return Sprinter(self, random, follows_guides)
+
+    def weigh(
+        self, random: ScalarRandom, runs: int, least: float, method: str, follows_guides: bool
+    ) -> tuple[list[Value], list[float], float, int, bool]:
+        """The results that were kept, their marks, the greatest log-weight, the work, and whether
+        `forward` met evidence."""
+        registers = self.machine.registers
+        registers.mode = state.FORWARD if method == "forward" else state.WEIGHING
+        registers.follows_guides = follows_guides
+        given = self.model, runs, least, method == "rejection"
+        count, output = self.enter(random, entries.weigh, *given, room=2 + runs)
+        marks, (top, work) = output[2 : 2 + count].tolist(), output[:2]
+        return self.machine.results(), marks, top, int(work), bool(registers.has_evidence)
+
+
+class Chain:
+    """Goes on from a trace of the interpreter's, and tunes itself afresh."""
+
+    def __init__(self, sampler: Sampler, number: int, trace: Trace, random: ScalarRandom) -> None:
+        self.sampler, self.number, self.random = sampler, number, random
+        self.values = [choice.value for choice in trace.choices]
+        self.address = 0
+
+    def __call__(self, counts: list[int], thinning: int, is_tuning: bool) -> Stretch:
+        sampler, draws = self.sampler, counts[self.number]
+        self.address = self.address or self._start()
+        record = structure_of(ChainRecord).from_address(self.address)
+        record.is_tuning, record.accepted = is_tuning, 0
+        given = self.address, draws, thinning
+        count, output = sampler.enter(self.random, entries.run_chain, *given, room=1 + 3 * draws)
+        repeats, scores, log_weights = (output[k : 1 + 3 * count : 3] for k in (1, 2, 3))
+        values, work = (
+            sampler.machine.results(),
+            int(output[0]) + draws * (sampler.problem.plain_work + STEP_WORK),
+        )
+        runs = array("q", map(int, repeats))
+        return Stretch(values, runs, scores, log_weights, record.accepted, work * thinning)
+
+    def _start(self) -> int:
+        machine = self.sampler.machine
+        pin, store = machine.memory.pin, machine.word(dict(self.sampler.problem.parent.store))
+        address = pin(
+            ChainRecord,
+            machine=machine.memory.address,
+            model=self.sampler.model,
+            store=store,
+            trace=pin(TraceRecord),
+            spare=pin(TraceRecord),
+        )
+        machine.enter(entries.start_chain, address, machine.word(self.values))
+        return address
+
+
+class Sprinter:
+    """As `particles.sprinter`. A paused particle is known by its place in the last list."""
+
+    def __init__(self, sampler: Sampler, random: ScalarRandom, follows_guides: bool) -> None:
+        self.sampler, self.random = sampler, random
+        sampler.machine.registers.follows_guides = follows_guides
+        self.latest: list[Particle] = []
+        self.paused: list[Particle] = []
+
+    def advance_all(self, particles: list[Particle], stride: int) -> list[tuple[Particle, float]]:
+        machine, count = self.sampler.machine, len(particles)
+        if particles is not self.latest:  # If it is, the last stride is being taken back.
+            machine.registers.earlier_particles = machine.registers.particles
+        self.latest, machine.registers.last_factor = particles, stride
+        self.paused = self.paused or [Particle(UNFINISHED, place, None) for place in range(count)]
+        places = array(
+            "q", [-1 if p is START else -2 if p.paused is None else p.paused for p in particles]
+        )
+        given = self.sampler.model, places.buffer_info()[0], count
+        gains = self.sampler.enter(self.random, entries.advance_particles, *given, room=count)[1]
+        results = machine.results({words.PAUSED: UNFINISHED, words.FAILED: FAILED}.get)
+        advanced = [
+            paused if result is UNFINISHED else old if place == -2 else Particle(result, None, None)
+            for old, paused, place, result in zip(
+                particles, self.paused, places, results, strict=True
+            )
+        ]
+        return list(zip(advanced, gains, strict=True))
