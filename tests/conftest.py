@@ -2,8 +2,11 @@ import pytest
 
 from ppl import runtime
 from ppl.errors import Source
+from ppl.inference.machine.finishing import finish_steps
+from ppl.inference.machine.scripts import Script, Start
 from ppl.interpreter.session import Host, Session, Settings
 from ppl.interpreter.values import is_array
+from ppl.interpreter.walk import read
 
 
 class Recorder(Host):
@@ -31,6 +34,22 @@ def evaluate():
         return plain(runtime.run(Source("test.ppl", text), session))
 
     return run
+
+
+@pytest.fixture(scope="session")
+def on_machine():
+    """A script's last value, if the machine runs all of it. If not, this raises Declined."""
+
+    def run(text, data=None, seed=0):
+        session = Session(Settings(seed=seed), Host(), {} if data is None else {"data": data})
+        root = runtime.root_execution(session)
+        script = Script(runtime.load(Source("test.ppl", text), session).main.body, root)
+        if steps := script.block.steps:
+            start = Start(0, {}, 0, root.random.generator.getstate())
+            finish_steps(script, start, len(steps) - 1, work=1e7, largest=0)
+        return plain(read(script.block.results, script.bindings)[0])
+
+    return lambda *given, **named: runtime.guarded(lambda: run(*given, **named))
 
 
 @pytest.fixture(scope="session")

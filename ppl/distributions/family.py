@@ -227,4 +227,6 @@ def _inspected(value: Value) -> str:
     if isinstance(value, dict):
         fields = ", ".join(f"{key}: {_inspected(item)}" for key, item in entries(value))
         return f"{{ {fields} }}" if fields else "{}"
+    if isinstance(value, Symbolic):
+        raise Unstageable("the text of a distribution needs the value of a random number")
     return show(value, 10_000)

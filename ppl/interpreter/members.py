@@ -27,6 +27,7 @@ from ppl.interpreter.values import (
     is_array,
     is_index,
 )
+from ppl.numeric.node import Node
 
 _KINDS: dict[type, str] = {
     list: "array",
@@ -35,6 +36,7 @@ _KINDS: dict[type, str] = {
     BlurredArray: "array",
     str: "string",
     float: "number",
+    Node: "number",
     bool: "boolean",
     FunctionType: "function",
 }
@@ -151,7 +153,7 @@ def _gather(array: Array, indices: Array) -> Array:
 
 def has(owner: Value, key: Value) -> bool:
     """`key in owner`."""
-    if type(owner) in (float, str, bool) or owner is None or owner is NULL:
+    if type(owner) in (float, Node, str, bool) or owner is None or owner is NULL:
         raise Error("`in` looks in an object or an array", label=f"this has {show(owner)}")
     return own_member(owner, to_string(key)) is not NotImplemented
 

@@ -2,11 +2,13 @@
 
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 from ppl.errors import Error
+from ppl.inference.machine.gate import Declined
 from ppl.interpreter import values
 from ppl.interpreter.values import NULL, entries
 
@@ -44,3 +46,12 @@ def test_the_answer_is_the_peers(evaluate, monkeypatch, program, answer, shared_
         assert "cannot be done" not in caught.value.message
     else:
         assert written(evaluate(program)) == with_python_numbers(answer)
+
+
+def test_the_machine_gives_the_same_answers_or_declines(on_machine):
+    answered = 0
+    for program, answer in (case.values for case in CASES):
+        with suppress(Declined):
+            assert written(on_machine(program)) == with_python_numbers(answer), program
+            answered += 1
+    assert answered > 0.7 * len(CASES)

@@ -91,7 +91,7 @@ def test_a_worker_is_killed_in_the_middle(client, replies, monkeypatch, text, me
 
     client.wait_for_workers(2)
     monkeypatch.setattr(cluster.Cluster, "result", after_a_kill)
-    monkeypatch.setattr("ppl.inference.mcmc.trace_chains.ROUND", 40_000)
+    monkeypatch.setattr("ppl.inference.mcmc.trace_chains.ROUND", 4_000)
     monkeypatch.setattr("ppl.inference.mcmc.chains._SLICE", 3e5)
     assert same_draws(text, client, method=method, samples=2000, lag=5)
     assert len(replies) > killed[0] + 4 and all(replies)

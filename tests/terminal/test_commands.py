@@ -199,8 +199,9 @@ def test_a_seed_gives_the_same_bytes_whatever_the_hash_seed_jobs_or_cache(tmp_pa
             [*PPL, "run", "-", *options], input=program, text=True, env=os.environ | settings
         )
 
-    first, (entry,) = output("1"), (tmp_path / "ppl").iterdir()
-    entry.write_bytes(entry.read_bytes()[:-50] + bytes(50))
+    first = output("1")
+    for entry in (tmp_path / "ppl").iterdir():
+        entry.write_bytes(entry.read_bytes()[:-50] + bytes(50))
     assert output("2") == first
 
 
