@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
+from math import inf
 from typing import NamedTuple
 
 from ppl.errors import Error
 from ppl.inference.exact import enumeration
 from ppl.inference.exact.survey import NotEnumerable
+from ppl.inference.machine.gate import SPEED_UP
 from ppl.inference.problem import Problem, Unsuitable
 from ppl.numeric.node import Unstageable
 from ppl.posterior.posterior import Posterior
@@ -26,6 +28,7 @@ LEAST_ACCEPTANCE = 1 / 40
 SMALL_JOB = 200_000
 SMALL_BATCH = 60_000  # The same, without native code.
 PAUSE_COST = 12  # Of a particle's choice or factor, against one in a run that need not pause.
+STAGING_WORK, RUNS_TO_STAGE = 1_000_000, 300  # What staging may cost however short the job.
 SWEEPS_PER_DRAW = 3  # What single-site MH needs to match one draw of the graph's kernels.
 
 
@@ -90,12 +93,7 @@ def solve_by_sampling(problem: Problem) -> Posterior:
         raise Error(f"there is no method `{problem.request.method}`")
     method = SAMPLERS[problem.request.method]
     posterior = _without_a_chain(problem)
-    if not posterior and method.on_graph and _is_worth_a_graph(problem):
-        try:
-            posterior = _on_graph(method.on_graph, problem)
-        except Unstageable as obstacle:
-            problem.obstacle = obstacle
-    posterior = posterior or _load(method.on_traces)(problem)
+    posterior = posterior or _by_the_better_engine(method, problem)
     if posterior.method in ("importance", "smc") and not posterior.problems:
         from ppl.inference.audit import check_evidence
 
@@ -128,35 +126,63 @@ def _without_a_chain(problem: Problem) -> Posterior | None:
     return None
 
 
-def _is_worth_a_graph(problem: Problem) -> bool:
+def _by_the_better_engine(method: Method, problem: Problem) -> Posterior:
+    """A graph that costs more to stage than traces do to run is staged only if those fail."""
+    place = method.on_graph or ""
+    allowance = _graph_allowance(problem) if place else 0
+    if allowance and (posterior := _sample_on_graph(place, problem, allowance)):
+        return posterior
+    posterior = _load(method.on_traces)(problem)
+    if posterior.problems and allowance and not (problem.obstacle or problem.session.stopping):
+        return _sample_on_graph(place, problem, inf) or posterior
+    return posterior
+
+
+def _sample_on_graph(place: str, problem: Problem, allowance: float) -> Posterior | None:
+    try:
+        return _on_graph(place, problem, allowance)
+    except Unstageable as obstacle:
+        problem.obstacle = obstacle
+        return None
+
+
+def _graph_allowance(problem: Problem) -> float:
+    """The work that staging may take. It is zero for a job that is too small to repay any."""
     request = problem.request
     if problem.obstacle or problem.option("onlyMAP"):
-        return False
+        return 0
     if request.samples is None or request.options is None or request.method == "vi":
-        return True
+        return inf
     if request.method == "nuts" and not problem.is_nested:
-        return True  # As many steps without gradients would be a far worse answer.
+        return inf  # As many steps without gradients would be a far worse answer.
     from ppl.inference.trial import try_out
 
     trial = try_out(problem, runs=3)
     if request.method == "smc":
         moves: float = problem.option("rejuvSteps", 0) * trial.work / 2
-        return request.samples * (PAUSE_COST + moves) * trial.work > SMALL_JOB
-    if request.method in ("forward", "rejection", "importance"):
-        runs, share = 3, trial.acceptance if request.method == "rejection" else 1.0
+        runs = request.samples * (PAUSE_COST + moves)
+        is_small = runs * trial.work <= SMALL_JOB
+        if moves or not trial.is_sequential:  # The machine has neither moves nor tempering.
+            return 0 if is_small else inf
+    elif request.method in ("forward", "rejection", "importance"):
+        tried, share = 3, trial.acceptance if request.method == "rejection" else 1.0
         # If rejection would keep none of the trial runs, more are needed to tell its cost.
-        while request.samples * trial.work / max(share, 1 / runs) <= SMALL_BATCH:
-            if share * runs >= 1:
-                return False
-            runs *= 3
-            share = try_out(problem, runs).acceptance
-        return True
-    per_draw = max((request.lag or 0) + 1, SWEEPS_PER_DRAW * trial.choices)
-    return (request.samples * per_draw + (request.burn or 0)) * trial.work > SMALL_JOB
+        while (runs := request.samples / max(share, 1 / tried)) * trial.work <= SMALL_BATCH:
+            if share * tried >= 1:
+                break
+            tried *= 3
+            share = try_out(problem, tried).acceptance
+        is_small = runs * trial.work <= SMALL_BATCH
+    else:
+        thinning, burn = (request.lag or 0) + 1, request.burn or 0
+        runs = request.samples * thinning + burn
+        equal_runs = request.samples * max(thinning, SWEEPS_PER_DRAW * trial.choices) + burn
+        is_small = equal_runs * trial.work <= SMALL_JOB
+    return 0 if is_small else STAGING_WORK + (RUNS_TO_STAGE + runs / SPEED_UP) * trial.work
 
 
-def _on_graph(place: str, problem: Problem) -> Posterior | None:
-    model = problem.graph()
+def _on_graph(place: str, problem: Problem, allowance: float = inf) -> Posterior | None:
+    model = problem.graph(allowance)
     if model and model.has_spare_choices and problem.request.method == "map":
         raise Unstageable("which memoised choices an execution makes is itself random")
     return None if model is None else _load(place)(problem, model)

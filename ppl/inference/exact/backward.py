@@ -96,8 +96,13 @@ def _assign(
 ) -> Assignments:
     states: Assignments = {}
     for bucket in elimination.paths(variables):
-        size = elimination.graph.sizes[bucket.variable]
-        states[bucket.variable] = pick(_log_weights(bucket, size, states, count, batches))
+        variable, size = bucket.variable, elimination.graph.sizes[bucket.variable]
+        for scope, table, target in bucket.rules:
+            if target == variable and scope:  # What has been assigned leaves it one state.
+                states[variable] = table[tuple([states[other] for other in scope])]
+                break
+        else:
+            states[variable] = pick(_log_weights(bucket, size, states, count, batches))
     return {
         variable: elimination.pruned.renumber(variable, states[variable]) for variable in variables
     }

@@ -12,6 +12,7 @@ PRIMITIVES = {
     "Discrete": families.DISCRETE,
     "Categorical": families.CATEGORICAL,
     "%gathers": primitives.NEVER,
+    "$sortedByKeys": primitives.NEVER,  # The prelude then sorts by itself.
     "$upTo": primitives.UP_TO,
     "_.range": primitives.UP_TO,
     "cons": primitives.CONS,
@@ -19,6 +20,7 @@ PRIMITIVES = {
     "$list": primitives.ITEMS,
     "$indices": primitives.INDICES,
     "$places": primitives.INDICES,
+    "_.toArray": primitives.COPY,
     "first": primitives.FIRST,
     "last": primitives.LAST,
     "rest": primitives.REST,
@@ -65,7 +67,6 @@ OWN_PRIMITIVES = {
     "$arrive": primitives.ARRIVE,
     "%pass": primitives.PASS,
     "%readStore": primitives.READ_STORE,
-    "%refuse": primitives.REFUSE,
 }
 
 # What `prelude/machine.ppl` has in place of a built-in, and of a name in the rest of the prelude.
@@ -89,9 +90,7 @@ SHALLOW_OPERATORS = ("typeof", "in", "items", "concat", "merge", "drop", "omit")
 def primitive_of(builtin: Builtin) -> int:
     if builtin.name in PRIMITIVES:
         return PRIMITIVES[builtin.name]
-    if builtin.draws_from:
-        return primitives.DRAW
-    return primitives.REFUSE if builtin.effectful else primitives.ASKED
+    return primitives.DRAW if builtin.draws_from else primitives.ASKED
 
 
 def manner_of(builtin: Builtin) -> int:

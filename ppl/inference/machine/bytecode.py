@@ -81,7 +81,7 @@ class Writer:
         if isinstance(atom, Constant):
             return self.importer.word(atom.value)
         if atom in self.stores:  # The interpreter's would show later writes, and this would not.
-            return self.call(self.names.own("%refuse"), [], self.slot())
+            return self.call(self.importer.refusal("`globalStore` is passed on"), [], self.slot())
         return self.importer.word(self.fixed[atom]) if atom in self.fixed else self.operands[atom]
 
     def move(self, targets: Sequence[Variable], values: Sequence[Atom]) -> None:
@@ -174,7 +174,7 @@ class Writer:
         if value is NotImplemented and name == "globalStore":
             self.stores.add(target)
         elif value is NotImplemented or isinstance(value, ByPlace):
-            self.call(self.names.own("%refuse"), [], self.slot(target))
+            self.call(self.importer.refusal(f"`{name}` has no one value"), [], self.slot(target))
         else:
             self.fixed[target] = value
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from math import inf
 from typing import TYPE_CHECKING
 
 from ppl.inference.problem import Problem
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
     from ppl.inference.machine.sampling import Sampler
 
 # In choices and factors on the interpreter: about what it costs to load, and then to set up a job.
-LOADING_WORK, STARTING_WORK = 30_000, 6_000
+LOADING_WORK, STARTING_WORK = 24_000, 6_000
 SPEED_UP = 12  # About, against the interpreter.
 
 _WORK_TIME = 1500  # Nanoseconds.
@@ -29,16 +30,23 @@ class TooMuchData(Declined):
 def least_work(session: Session) -> float:
     """What a job must be to repay the machine. It falls as the session goes on without one."""
     if session.settings.engine == "interpreter" or os.name != "posix":
-        return float("inf")
+        return inf
     return max(LOADING_WORK - session.work_done, STARTING_WORK)
+
+
+def may_sample(problem: Problem) -> bool:
+    """Whether nothing that is known of the model keeps it from the machine."""
+    session = problem.session
+    is_plain = problem.effects <= {"state", "memo"} and not session.parameters
+    is_declined = id(problem.model.__globals__) in session.declined
+    return is_plain and not is_declined and least_work(session) < inf
 
 
 def sampler_for(problem: Problem, work: float) -> Sampler | None:
     """A machine to sample the model, if that much work is worth one."""
     session = problem.session
     is_small, session.work_done = work < least_work(session), session.work_done + work
-    is_plain = problem.effects <= {"state", "memo"} and not session.parameters
-    if is_small or not is_plain or id(problem.model.__globals__) in session.declined:
+    if is_small or not may_sample(problem):
         return None
     from ppl.inference.machine.sampling import Sampler
 

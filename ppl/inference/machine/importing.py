@@ -7,7 +7,7 @@ from collections.abc import Hashable, Sequence
 from functools import partial
 from struct import Struct
 from types import FunctionType
-from typing import Any
+from typing import Any, NoReturn
 
 from ppl.distributions import finite
 from ppl.distributions.base import Distribution
@@ -16,7 +16,7 @@ from ppl.distributions.independent import Independent
 from ppl.distributions.tensor import Tensor
 from ppl.inference.machine import builtins
 from ppl.inference.machine.core import families, primitives, words
-from ppl.inference.machine.core.describing import NUMBERS
+from ppl.inference.machine.core.describing import NUMBERS, SHALLOW
 from ppl.inference.machine.core.words import CELL, HEADER, PAYLOAD, TEXT, UNDEFINED, Word
 from ppl.inference.machine.gate import Declined, TooMuchData
 from ppl.inference.machine.memory import Memory
@@ -138,6 +138,14 @@ class Importer:
         self.askers[word] = function
         return word
 
+    def refusal(self, reason: str) -> Word:
+        """A built-in that declines the job."""
+
+        def refuse(*_: Value) -> NoReturn:
+            raise Declined(reason)
+
+        return self.asker(refuse, SHALLOW)
+
     def _builtin(self, builtin: Builtin) -> Word:
         if substitute := builtins.SUBSTITUTES.get(builtin.name):
             return self.word(lookup(substitute))
@@ -146,6 +154,8 @@ class Importer:
             family, make = builtins.DRAWS.get(builtin.name, primitives.ASKED), builtin.draws_from
             drawn = self.asker(lambda *given: make(*builtin.fit(given, None)), NUMBERS, family)
         function = partial(builtin.value, None, 0)
+        if builtin.effectful and builtins.primitive_of(builtin) == primitives.ASKED:
+            return self.refusal(f"`{builtin.name}` has an effect")
         return self.asker(
             function, builtins.manner_of(builtin), builtins.primitive_of(builtin), drawn
         )

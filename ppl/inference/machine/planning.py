@@ -21,7 +21,6 @@ from ppl.numeric import ops
 from ppl.numeric.node import Node, Symbolic, Unstageable
 from ppl.posterior.marginal import Marginal
 
-_PLAN_COST, _WORD_COST = 9000, 400  # Nanoseconds.
 _PASS_ON = [asking.GIVE, words.ABSENT]
 _PLAIN = frozenset([float, str, bool, type(None), type(NULL)])
 
@@ -59,7 +58,7 @@ class Planner:
             if not self.is_open:
                 raise
             code = _PASS_ON
-        memory.registers.credit -= _PLAN_COST + _WORD_COST * (len(reading.words) + len(code))
+        memory.registers.credit -= asking.WORD_COST * len(code)
         return code
 
     def stand_in(self, word: Word) -> Value:

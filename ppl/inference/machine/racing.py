@@ -13,7 +13,7 @@ from ppl.inference.problem import Problem
 from ppl.interpreter.locate import EXHAUSTION, FAULTS
 from ppl.interpreter.session import Session
 
-_CALLS = 4  # As many take as long as a choice or a factor.
+_CALLS = 2  # As many take as long as a choice or a factor.
 
 
 class Overtaken(Exception):

@@ -10,7 +10,7 @@ from typing import Any
 
 from ppl.errors import Span
 from ppl.inference.audit import check_reach
-from ppl.inference.machine.gate import SPEED_UP, Declined, note_declined, sampler_for
+from ppl.inference.machine.gate import SPEED_UP, Declined, may_sample, note_declined, sampler_for
 from ppl.inference.mcmc.trace import STEP_WORK, Stretch, Trace, Tracer
 from ppl.inference.mcmc.trace_kernel import Kernel
 from ppl.inference.mcmc.trace_start import CANDIDATES, first_trace
@@ -119,7 +119,8 @@ class Run:
                 raise Unstageable(self.obstacle or "it was stopped")
         elif not (self.obstacle or self.structures):
             steps -= self._glance(steps)
-            self._take_up_gradients(total, total * self.step_work)
+            speed = SPEED_UP if may_sample(self.problem) else 1
+            self._take_up_gradients(total, total * self.step_work / speed)
         if not self.structures:
             self._take_up_machine(total * self.step_work)
         self.spread(total)
@@ -176,11 +177,11 @@ class Run:
             self.stretches = [[] for _ in self.chains]
             self.steps = self.accepted = 0
 
-    def escalate(self, steps: int) -> bool:
+    def escalate(self, steps: int, allowance: float = inf) -> bool:
         """After a short run without gradients has failed, try to start afresh with them."""
         if self.obstacle or self.structures or self.problem.session.stopping:
             return False
-        self._take_up_gradients(steps * len(self.chains), inf)
+        self._take_up_gradients(steps * len(self.chains), allowance)
         return self.structures > 0
 
     def draws(self) -> Draws:
@@ -299,7 +300,9 @@ def _counted(chains: Run, samples: int) -> tuple[Draws, list[str]]:
     wanted = min(WANTED_ESS, samples // 10) if is_model else min(WANTED_ESS // 4, samples // 20)
     most = each if is_model else FIRST_DRAWS
     problems = chains.diagnose(draws, wanted, most)
-    if problems and (is_model or request.method == "nuts") and chains.escalate(each * thinning):
+    # What `Infer` may spend on gradients is what its steps would take on the interpreter.
+    allowance = inf if is_model or request.method == "nuts" else chains.work * chains.speed
+    if problems and chains.escalate(each * thinning, allowance):
         chains.warm_up(burn, each * thinning)
         chains.advance(shares, thinning)
         draws = chains.draws()

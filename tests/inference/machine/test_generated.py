@@ -92,7 +92,7 @@ def test_a_seed_gives_the_same_draws(sampler, reals):
 
 
 def test_chains_with_memoised_choices_agree_with_enumeration(monkeypatch):
-    monkeypatch.setattr("ppl.inference.methods._is_worth_a_graph", lambda problem: False)
+    monkeypatch.setattr("ppl.inference.methods._graph_allowance", lambda problem: 0)
     compared = 0
     for seed in seeds(40, 100):
         writer = Writer(seed, errors=False)

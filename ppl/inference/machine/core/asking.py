@@ -13,6 +13,7 @@ from ppl.inference.machine.core.heap import copy, new
 from ppl.inference.machine.core.state import (
     SAVED_BY_A_CALL,
     TOO_LARGE,
+    TOO_SLOW,
     WRITE_PLAN,
     Machine,
     decline,
@@ -53,6 +54,7 @@ from ppl.native.subset.primitives import Words, bits_of, call, number_of, rest
     BINOMIAL,
 ) = range(18)
 
+PLAN_COST, WORD_COST = 3000, 500  # Nanoseconds, for each word of a key or a plan.
 BUCKETS = 2**16
 _HEAD = 3  # The words of a Plan before its key.
 
@@ -109,6 +111,9 @@ def _learn(m: Machine, code: int) -> Words:
         m.plans_free = m.plans
         for k in range(BUCKETS):
             m.buckets[k] = 0
+    m.credit -= PLAN_COST + WORD_COST * m.key_length
+    if m.credit < 0:
+        decline(m, TOO_SLOW)
     plan, known = cast(Plan, m.plans_free), rest(cast(Words, m.plans_free), _HEAD)
     copy(m.key, known, m.key_length)
     instructions = rest(known, m.key_length)

@@ -9,7 +9,7 @@ from ppl.inference.machine.core.distributions import outcomes_of
 from ppl.inference.machine.core.heap import new
 from ppl.inference.machine.core.outcomes import field
 from ppl.inference.machine.core.pausing import leave, pause, resume
-from ppl.inference.machine.core.remembering import recollect, remember
+from ppl.inference.machine.core.remembering import is_worth_remembering, recollect, remember
 from ppl.inference.machine.core.state import (
     SAVED_BY_A_CALL,
     TOO_LARGE,
@@ -151,6 +151,6 @@ def _finish(m: Machine, survey: Survey) -> Word:
     m.survey, m.store, m.memo = survey.outer, survey.store, survey.memo
     m.log_weight, m.factors, m.effects = survey.log_weight, survey.factors, survey.effects
     m.reach = min(reach, survey.reach)
-    if reach >= survey.serial:
+    if reach >= survey.serial and is_worth_remembering(m, m.serial - survey.serial):
         remember(m, survey.model, survey.variant, marginal, m.store_uses != survey.store_uses)
     return leave(m, survey.base, marginal)

@@ -97,7 +97,7 @@ def collect(m: Machine, top: Words) -> None:
     live = m.free - m.space
     if 2 * live > m.space_size:
         decline(m, TOO_LARGE)
-    m.collect_at = m.free + min(NURSERY + 2 * live + 8 * depth, m.space_size // 3)
+    m.collect_at = m.free + min(NURSERY + live + 8 * depth, m.space_size // 3)
 
 
 def _size(cell: Cell) -> int:

@@ -15,7 +15,7 @@ from ppl.inference.machine.core.families import (
 )
 from ppl.inference.machine.core.heap import copy, holding, view
 from ppl.inference.machine.core.operators import equality
-from ppl.inference.machine.core.state import ASK_STORED, UNUSUAL, Machine, decline, require
+from ppl.inference.machine.core.state import ASK_STORED, Machine, require
 from ppl.inference.machine.core.twister import SIZE
 from ppl.inference.machine.core.words import (
     ABSENT,
@@ -38,13 +38,13 @@ from ppl.native.subset.primitives import Words, bits_of, number_of, rest
 ASKED, NEVER, UP_TO, CONS = range(CATEGORICAL + 1, CATEGORICAL + 5)
 # These take an array first.
 ITEMS, INDICES, ROOM, FIRST, LAST, REST, SNOC, CONCAT, SLICE = range(8, 17)
-REVERSED, COMPRESS, SUM, INDEX_OF, INCLUDES = range(17, 22)
+REVERSED, COMPRESS, SUM, INDEX_OF, INCLUDES, COPY = range(17, 23)
 # These take a distribution first.
-SCORE, VALUES, MEAN, AVERAGE = range(22, 26)
+SCORE, VALUES, MEAN, AVERAGE = range(23, 27)
 # These have effects, and are never asked of Python.
-DRAW, FLIP, DRAW_ITEM, SAMPLE, DEFINE, FACTOR, CONDITION, OBSERVE, OBSERVE_EQUAL = range(26, 35)
-NEW_TABLE, RECALL, KEEP, RECALL_CACHED, KEEP_CACHED, BEGIN, ARRIVE = range(35, 42)
-READ_STORE, WRITE_STORE, FOLLOWS_GUIDES, PASS, APPLY, APPLY_AT_KEY, REFUSE = range(42, 49)
+DRAW, FLIP, DRAW_ITEM, SAMPLE, DEFINE, FACTOR, CONDITION, OBSERVE, OBSERVE_EQUAL = range(27, 36)
+NEW_TABLE, RECALL, KEEP, RECALL_CACHED, KEEP_CACHED, BEGIN, ARRIVE = range(36, 43)
+READ_STORE, WRITE_STORE, FOLLOWS_GUIDES, PASS, APPLY, APPLY_AT_KEY = range(43, 49)
 
 
 def carry_out(m: Machine, callee: Word, address: int, given: Words, count: int) -> Word:
@@ -77,6 +77,8 @@ def _of_array(m: Machine, primitive: int, array: Cell, given: Words, count: int)
         return word_of(array)
     if primitive == INDICES:
         return arrays.naturals(m, length)
+    if primitive == COPY:
+        return view(m, array, 0, length)
     if primitive == ROOM:
         return word_of(arrays.with_room(m, length))
     if primitive in (FIRST, LAST):
@@ -177,8 +179,6 @@ def _of_execution(m: Machine, primitive: int, given: Words) -> Word:
     if primitive == READ_STORE:
         m.store_uses += 1
         return m.store
-    if primitive != WRITE_STORE:
-        decline(m, UNUSUAL)
     m.store_uses += 1
     m.arguments[0], m.arguments[1], m.arguments[2] = (
         m.store,

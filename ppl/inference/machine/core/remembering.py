@@ -13,7 +13,8 @@ from ppl.inference.machine.core.state import Machine
 from ppl.inference.machine.core.words import ABSENT, CELL, RAW, UNDEFINED, Word, cell_of
 
 _LARGEST_KEY = 400
-_CAPACITY = 300_000
+_CAPACITY = 200_000
+_FEW_CELLS, _PATIENCE = 300, 4000
 _FIRST, _LAST = 2 * ALL_OPEN, 2 * NONE_OPEN + 1
 
 
@@ -26,10 +27,15 @@ def recollect(m: Machine, model: Word) -> Word:
         if entry == ABSENT:
             return variant
         if entry >> 48 == CELL:
-            m.store_uses += variant & 1
+            m.store_uses, m.recollections = m.store_uses + (variant & 1), m.recollections + 1
             return entry
         variant = entry
     return variant
+
+
+def is_worth_remembering(m: Machine, cells: int) -> bool:
+    """A call that made few cells is kept only while calls are seen to repeat."""
+    return cells > _FEW_CELLS or m.remembered_count < _PATIENCE + 4 * m.recollections
 
 
 def remember(m: Machine, model: Word, variant: int, marginal: Word, uses_store: bool) -> None:

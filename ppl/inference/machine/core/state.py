@@ -124,6 +124,7 @@ class Machine:
     cached: Word
     remembered: Word
     remembered_count: int
+    recollections: int
     most_work: int  # Of the outermost enumeration.
 
     results: Word
