@@ -25,7 +25,7 @@ from ppl.inference.memo import Table, tables_in
 from ppl.interpreter.builtins import Builtin, builtin_of, lookup
 from ppl.interpreter.closures import Box, closure_parts
 from ppl.interpreter.execution import Execution
-from ppl.interpreter.values import NULL, Column, Procedure, Record, Value, is_array
+from ppl.interpreter.values import NULL, Column, Missing, Procedure, Record, Value, is_array
 from ppl.posterior.answers import Factored
 from ppl.posterior.marginal import Marginal
 from ppl.syntax.core import Function
@@ -103,7 +103,8 @@ class Importer:
             is_known = value in self.memoising or value.shares_objects()
             fields = [len(self.values), self.word(value.most), value.is_random, is_known]
             return self._know(value, self.cell(words.TABLE, 0, fields))
-        kind, tag, items = self.contents(value) or (words.OPAQUE, len(self.values), ())
+        opaque = words.OPAQUE, 2 * len(self.values) + (type(value) is Missing), ()
+        kind, tag, items = self.contents(value) or opaque
         registers = self.memory.registers
         cost = _CELL_COST + _ITEM_COST * len(items)
         has_rows = kind == words.ARRAY and items and isinstance(items[0], list | dict)

@@ -38,8 +38,8 @@ def is_true(m: Machine, word: Word) -> bool:
 
 
 def _is_special(word: Word) -> bool:
-    """Whether it may be an empty cell of data, or is a column."""
-    return is_a(word, OPAQUE) or (is_a(word, ARRAY) and cell_of(word).tag != 0)
+    """Whether it is a column of data, or an empty cell of one."""
+    return (is_a(word, ARRAY) or is_a(word, OPAQUE)) and cell_of(word).tag & 1 == 1
 
 
 def is_strictly_equal(a: Word, b: Word) -> bool:
