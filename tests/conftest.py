@@ -45,7 +45,7 @@ def on_machine():
         root = runtime.root_execution(session)
         script = Script(runtime.load(Source("test.ppl", text), session).main.body, root)
         if steps := script.block.steps:
-            start = Start(0, {}, 0, root.random.generator.getstate())
+            start = Start(0, {}, 0, root.random.generator.getstate(), 0)
             finish_steps(script, start, len(steps) - 1, work=1e7, largest=0)
         return plain(read(script.block.results, script.bindings)[0])
 

@@ -18,6 +18,8 @@ from ppl.numeric.node import Node, Unstageable
 MOST_CELLS = 2_000_000
 _CELLS_PER_STEP = 8  # A cell costs this much less than a step of the walk.
 
+_STEPS_TO_FILL = 3  # Unless its outcomes have to be put into containers.
+
 Several = Callable[..., Sequence[Value]]
 
 
@@ -130,6 +132,7 @@ def throughout(path: Path, function: Several, arguments: Sequence[Value]) -> Seq
             )
     if all(type(each) is Finite or not contents.of(each).finites for each in arguments):
         return across_several(path, function, arguments)
+    path.spend(_STEPS_TO_FILL * cells([each for each in finites if each.index.row is None]))
     return across_several(
         path,
         lambda *outcomes: function(*filled(dict(zip(finites, outcomes, strict=True)))),

@@ -29,6 +29,7 @@ SMALL_JOB = 200_000
 SMALL_BATCH = 60_000  # The same, without native code.
 PAUSE_COST = 12  # Of a particle's choice or factor, against one in a run that need not pause.
 STAGING_WORK, RUNS_TO_STAGE = 1_000_000, 300  # What staging may cost however short the job.
+_SECOND_TRY = 3  # So many times that, once the traces have failed.
 SWEEPS_PER_DRAW = 3  # What single-site MH needs to match one draw of the graph's kernels.
 
 
@@ -92,6 +93,8 @@ def solve_by_sampling(problem: Problem) -> Posterior:
     if problem.request.method not in SAMPLERS:
         raise Error(f"there is no method `{problem.request.method}`")
     method = SAMPLERS[problem.request.method]
+    if problem.may_give_up or problem.request.method not in ("forward", "rejection"):
+        problem.session.races = []  # The machine could not take this call.
     posterior = _without_a_chain(problem)
     posterior = posterior or _by_the_better_engine(method, problem)
     if posterior.method in ("importance", "smc") and not posterior.problems:
@@ -134,7 +137,7 @@ def _by_the_better_engine(method: Method, problem: Problem) -> Posterior:
         return posterior
     posterior = _load(method.on_traces)(problem)
     if posterior.problems and allowance and not (problem.obstacle or problem.session.stopping):
-        return _sample_on_graph(place, problem, inf) or posterior
+        return _sample_on_graph(place, problem, _SECOND_TRY * allowance) or posterior
     return posterior
 
 
@@ -162,8 +165,6 @@ def _graph_allowance(problem: Problem) -> float:
         moves: float = problem.option("rejuvSteps", 0) * trial.work / 2
         runs = request.samples * (PAUSE_COST + moves)
         is_small = runs * trial.work <= SMALL_JOB
-        if moves or not trial.is_sequential:  # The machine has neither moves nor tempering.
-            return 0 if is_small else inf
     elif request.method in ("forward", "rejection", "importance"):
         tried, share = 3, trial.acceptance if request.method == "rejection" else 1.0
         # If rejection would keep none of the trial runs, more are needed to tell its cost.

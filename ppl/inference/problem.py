@@ -60,6 +60,7 @@ class Problem:
         self.request = request
         self.seed = seed
         self.may_give_up = False  # Whether a method may raise Unsuitable.
+        self.is_declined = False  # By the machine.
         self.address = ROOT  # That of the call of `Infer`.
         self.obstacle: Unstageable | None = None  # Why there is no graph, once that is known.
         self.effects: set[str] = set()  # Those of its executions on the interpreter, so far.

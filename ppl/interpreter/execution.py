@@ -85,10 +85,15 @@ class Execution:
             raise Uncopyable
         if self.parent is not None:
             return self.parent.effect(kind)
-        if kind != "state":
-            self.session.races = []
+        session = self.session
         if kind == "mutation":
-            self.session.remembered.clear()
+            session.races = []
+            session.remembered.clear()
+        elif kind == "output":
+            session.outputs += 1
+            if session.outputs <= session.outputs_shown:
+                return False
+            session.outputs_shown = session.outputs
         return True
 
     def once(self, address: int, compute: Callable[[int], T]) -> T:

@@ -52,7 +52,8 @@ class Session:
         self.remembered: dict[Any, Any] = {}  # Results of nested inference; a mutation clears it.
         self.parameters: dict[str, Value] = {}  # What `param` made and `Optimize` tunes.
         self.practice: Any = None  # What enumeration has learnt about the program's functions.
-        self.races: list[Any] = []  # Each a `machine.racing.Race`; an effect ends them all.
+        self.races: list[Any] = []  # Each a `machine.racing.Race`; a mutation ends them all.
+        self.outputs = self.outputs_shown = 0  # The loser of a race repeats what the winner showed.
         self.work_done = 0.0  # By jobs that the machine might have taken.
         self.declined: set[int] = set()  # The code of each model that it could not sample.
         self.cluster: Any = None  # An `inference.cluster.Cluster`, which takes the place of cores.

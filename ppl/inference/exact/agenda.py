@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterator
+from math import inf
 from typing import Any
 
 # A way out of a choice: (log-weight, value, index among the outcomes, the branch before it,
@@ -55,3 +56,8 @@ STRATEGIES: dict[str, type[Agenda]] = {
     "breadthFirst": Queue,
     "likelyFirst": Heap,
 }
+
+
+def strategy_for(options: dict[str, Any]) -> str:
+    is_whole = options.get("maxExecutions", inf) == inf
+    return str(options.get("strategy", "depthFirst" if is_whole else "likelyFirst"))

@@ -45,10 +45,7 @@ class _Beginning(Replaying):
 
 def run(problem: Problem) -> Posterior:
     """The exact answer, or NotEnumerable."""
-    options = problem.request.options
     try:
-        if options and ("maxExecutions" in options or "strategy" in options):
-            return Replaying(problem).explore()
         posterior = _visit(problem) if problem.is_nested else enumerate_with_race(problem, _visit)
     except Settled as settled:
         if isinstance(settled.args[0], Posterior):
@@ -59,10 +56,11 @@ def run(problem: Problem) -> Posterior:
 
 
 def _visit(problem: Problem) -> Posterior:
-    session, code = problem.session, id(problem.model.__globals__)
+    session, options, code = problem.session, problem.request.options, id(problem.model.__globals__)
     practice = session.practice = session.practice or _Practice(session)
     work = practice.work.setdefault(code, 0)
-    if work < 0 or practice.has_failed:
+    is_ordered = options and ("maxExecutions" in options or "strategy" in options)
+    if is_ordered or work < 0 or practice.has_failed:
         return Replaying(problem).explore()
     if work < WORTH_PASSING:
         beginning = _Beginning(problem)

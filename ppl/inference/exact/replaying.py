@@ -13,7 +13,7 @@ from typing import TypeVar
 from ppl import limits
 from ppl.distributions.domains import ANYTHING
 from ppl.distributions.finite import Listed
-from ppl.inference.exact.agenda import STRATEGIES, Agenda, Branch
+from ppl.inference.exact.agenda import STRATEGIES, Agenda, Branch, strategy_for
 from ppl.inference.exact.survey import SAMPLE_INSTEAD, NotEnumerable, Survey
 from ppl.inference.handler import FAILED, PLAIN, Impossible, Meter
 from ppl.inference.problem import Problem
@@ -73,8 +73,7 @@ class Replaying(Survey):
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         self.most = problem.option("maxExecutions", inf)
-        strategy = problem.option("strategy", "depthFirst" if self.most == inf else "likelyFirst")
-        self.agenda: Agenda = STRATEGIES[strategy]()
+        self.agenda: Agenda = STRATEGIES[strategy_for(problem.request.options or {})]()
         self.branch = _ROOT
         self.script: list[Branch] = []  # The choices to repeat, last first.
         self.walker: Walker | None = None

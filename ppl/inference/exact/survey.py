@@ -35,6 +35,10 @@ class Settled(Exception):
     """Carries the graph's answer or a refusal out of the model, past all that locates errors."""
 
 
+def cut_short(executions: int) -> str:
+    return f"only the first {executions:,} executions"
+
+
 class Survey(Handler):
     key_of: Callable[..., Hashable] = staticmethod(outcome_key)
     most = inf  # Executions.
@@ -68,8 +72,10 @@ class Survey(Handler):
         executions = self.executions + rounds * (self.executions - self.reviewed[1])
         self.reviewed = self.work, self.executions
         self.next_review = self.work + min(self.work, AFFORDABLE // 4)
+        if self.most < executions:
+            work *= self.most / executions
         worth = max(WORTH_A_GRAPH, min(8 * self.graph_tried_at, AFFORDABLE))
-        may_race = self.most == inf and not is_endless and not self.problem.is_nested
+        may_race = not is_endless and not self.problem.is_nested
         if may_race and work < QUICKER_THAN_A_GRAPH:
             foresee(self.session, work)
         if self.most == inf and self.graph_tried_at < inf and (is_endless or work > worth):
@@ -117,7 +123,7 @@ class Survey(Handler):
         is_exact = is_whole and self.random is None
         posterior = Posterior("enumerate", answer, exact=is_exact, log_evidence=top + total)
         if not is_whole:
-            posterior.notes = [f"only the first {self.executions:,} executions"]
+            posterior.notes = [cut_short(self.executions)]
             if self.executions < self.most:
                 posterior.problems = ["enumeration was stopped before its end"]
         return posterior

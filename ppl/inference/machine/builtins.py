@@ -52,6 +52,8 @@ PRIMITIVES = {
     "$newMem": primitives.NEW_TABLE,
     "%store": primitives.WRITE_STORE,
     "$followsGuides": primitives.FOLLOWS_GUIDES,
+    "console.log": primitives.OUTPUT,
+    "print": primitives.OUTPUT,
     "apply": primitives.APPLY,
 }
 
@@ -70,7 +72,7 @@ OWN_PRIMITIVES = {
 }
 
 # What `prelude/machine.ppl` has in place of a built-in, and of a name in the rest of the prelude.
-SUBSTITUTES = {"Infer": "$enumerated", "%each": "$eachItem"}
+SUBSTITUTES = {"Infer": "$inferred", "%each": "$eachItem", "$best": "$bestItem"}
 RENAMED = {"$callMem": "$memoised", "$callCached": "$shared"}
 MAPS = {2: "$map1", 3: "$map2"}  # By the number of arguments.
 

@@ -7,8 +7,9 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from ppl.inference import memo
+from ppl.inference.handler import Handler
 from ppl.inference.machine.core import entries
-from ppl.inference.machine.core.enumeration import MOST_WORK
+from ppl.inference.machine.core.inferring import MOST_WORK
 from ppl.inference.machine.core.words import CLOSURE
 from ppl.inference.machine.gate import Declined, credit_for
 from ppl.inference.machine.importing import Importer
@@ -42,7 +43,13 @@ def finish_steps(script: Script, start: Start, through: int, work: float, larges
     machine = _machine(caller, start.store, memoised, work, largest)
     machine.memory.take_generator(start.generator)
     rest = Block(whole.steps[start.step :], whole.results)
-    ending = _run(machine, rest, script.bindings, through + 1 - start.step)
+    session = caller.session
+    outputs, session.outputs = session.outputs, start.outputs
+    try:
+        ending = _run(machine, rest, script.bindings, through + 1 - start.step)
+        outputs = start.outputs + machine.registers.saved_outputs
+    finally:
+        session.outputs = outputs
     script.bindings.update(ending.bound)
     caller.store.clear()
     caller.store.update(ending.store)
@@ -53,12 +60,19 @@ def finish_steps(script: Script, start: Start, through: int, work: float, larges
 
 def enumerate_model(problem: Problem, work: float, largest: float) -> Posterior:
     parent, parts = problem.parent, closure_parts(problem.model)
-    if parts is None or not problem.effects <= {"state"}:
+    if parts is None or not problem.effects <= {"state", "noise"}:
         raise Declined("the model has effects")
-    infer, model, marginal, span = Variable(), Variable(), Variable(), parts[0].span
-    block = Block((Step((marginal,), core.Call(infer, (model,), (span, span)), span),), (marginal,))
+    infer, options, model, marginal = (Variable() for _ in range(4))
+    call = Step((marginal,), core.Call(infer, (options, model), ()), parts[0].span)
+    order = {name: problem.option(name) for name in ("maxExecutions", "strategy")}
+    order = {name: float(x) if type(x) is int else x for name, x in order.items()}
+    given = {infer: lookup("Infer"), options: order, model: problem.model}
     machine = _machine(parent, parent.store, parent.memo, work, largest)
-    ending = _run(machine, block, {infer: lookup("Infer"), model: problem.model}, 1)
+    machine.memory.take_generator(parent.random.generator.getstate())
+    ending = _run(machine, Block((call,), (marginal,)), given, 1)
+    if machine.registers.noises:
+        Handler(problem, None).effect("noise")
+        machine.memory.return_generator(parent.random)
     memo.assume_all_was_read(problem)
     return ending.bound[marginal].posterior  # type: ignore[no-any-return]
 

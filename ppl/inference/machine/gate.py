@@ -37,23 +37,28 @@ def least_work(session: Session) -> float:
 def may_sample(problem: Problem) -> bool:
     """Whether nothing that is known of the model keeps it from the machine."""
     session = problem.session
-    is_plain = problem.effects <= {"state", "memo"} and not session.parameters
-    is_declined = id(problem.model.__globals__) in session.declined
-    return is_plain and not is_declined and least_work(session) < inf
+    is_plain = problem.effects <= {"state", "memo", "noise"} and not session.parameters
+    is_declined = id(problem.model.__globals__) in session.declined and not problem.is_nested
+    return is_plain and not (is_declined or problem.is_declined) and least_work(session) < inf
 
 
 def sampler_for(problem: Problem, work: float) -> Sampler | None:
     """A machine to sample the model, if that much work is worth one."""
     session = problem.session
-    is_small, session.work_done = work < least_work(session), session.work_done + work
+    if problem.is_nested:  # The same must happen in any process, whatever that has done before.
+        is_small = work < LOADING_WORK
+    else:
+        is_small, session.work_done = work < least_work(session), session.work_done + work
     if is_small or not may_sample(problem):
         return None
+    session.races = []  # This job is its own, and may have every core.
     from ppl.inference.machine.sampling import Sampler
 
     return Sampler(problem, work)
 
 
 def note_declined(problem: Problem) -> None:
+    problem.is_declined = True
     problem.session.declined.add(id(problem.model.__globals__))
 
 

@@ -3,26 +3,46 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from math import inf
 from typing import Any
 
 from ppl.distributions.base import Distribution
 from ppl.distributions.domains import BOOLEANS
 from ppl.distributions.independent import Independent
 from ppl.inference import memo
+from ppl.inference.exact.agenda import STRATEGIES, strategy_for
+from ppl.inference.machine.core import inferring
 from ppl.inference.machine.core.describing import CONTENT, NUMBERS, SHALLOW
 from ppl.inference.machine.gate import Declined
 from ppl.inference.mcmc.trace_kernel import constrained, unconstrained
+from ppl.inference.options import read_call
 from ppl.inference.remember import held_by
 from ppl.interpreter import members
 from ppl.interpreter.convert import to_string
-from ppl.interpreter.execution import ABSENT, recall
+from ppl.interpreter.execution import ABSENT, Execution, recall
 from ppl.interpreter.values import Procedure, Value, has_gaps
 from ppl.library.probability import SAMPLE_OPTIONS, score_of
 from ppl.numeric.node import Node, Unstageable
 
+_METHODS = {
+    "auto": 0,
+    "enumerate": 0,
+    "forward": inferring.FORWARD,
+    "rejection": inferring.REJECTION,
+}
+_PLAIN_OPTIONS = {
+    "method",
+    "samples",
+    "maxScore",
+    "incremental",
+    "maxExecutions",
+    "strategy",
+    "$fixed",
+}
+
 
 def helpers(
-    memoised: dict[Any, Value], random: Any, adopt: Callable[[Value], object]
+    caller: Execution, memoised: dict[Any, Value], random: Any, adopt: Callable[[Value], object]
 ) -> list[tuple[Procedure, int]]:
     """Each with its first manner. `adopt` makes a value old, so that it keeps its identity."""
 
@@ -40,6 +60,7 @@ def helpers(
         (_score, NUMBERS),
         (_likelihood, NUMBERS),
         (_outcomes, NUMBERS),
+        (_outcomes, CONTENT),
         (lambda distribution, _: list(distribution.elements), NUMBERS),
         (_options, SHALLOW),
         (unconstrained, NUMBERS),
@@ -47,6 +68,7 @@ def helpers(
         (lambda table, given: found(recall(memoised, memo.key_of(table, given))), CONTENT),
         (lambda table, given: found(memo.shared_result(table, given)), CONTENT),
         (lambda store, key, held: {**store, to_string(key): held[0]}, SHALLOW),
+        (lambda options, _: _request(caller, options), CONTENT),
     ]
 
 
@@ -85,6 +107,22 @@ def _refuse_numbers_as_truths(distribution: Distribution, value: Value) -> None:
 def _outcomes(distribution: Distribution, _: None) -> list[Value]:
     outcomes = distribution.listed("enumeration")
     return [[value for value, _ in outcomes], [score for _, score in outcomes]]
+
+
+def _request(caller: Execution, options: Value) -> list[float]:
+    # The command line amends no call that the machine makes, and any function does for a model.
+    request = read_call(caller, {**(options or {}), "$fixed": True}, _request)[1]
+    given = request.options or {}
+    if request.method not in _METHODS or not given.keys() <= _PLAIN_OPTIONS:
+        raise Declined(f"`Infer` is asked for {request.method}, with the options {[*given]}")
+    if request.method in ("forward", "rejection"):
+        return [
+            float(_METHODS[request.method]),
+            float(request.samples or 0),
+            given.get("maxScore", 0.0),
+        ]
+    most = float(given.get("maxExecutions", inf))
+    return [float(list(STRATEGIES).index(strategy_for(given))), most, 0.0]
 
 
 def _options(options: Value, _: None) -> list[Value]:

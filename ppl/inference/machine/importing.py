@@ -154,7 +154,7 @@ class Importer:
         if builtin.draws_from:
             family, make = builtins.DRAWS.get(builtin.name, primitives.ASKED), builtin.draws_from
             drawn = self.asker(lambda *given: make(*builtin.fit(given, None)), NUMBERS, family)
-        function = partial(builtin.value, None, 0)
+        function = partial(builtin.value, self.caller, 0)
         if builtin.effectful and builtins.primitive_of(builtin) == primitives.ASKED:
             return self.refusal(f"`{builtin.name}` has an effect")
         return self.asker(
@@ -190,7 +190,7 @@ class Importer:
             if listed is None:
                 return None
             lists = [*listed.values], [*map(float, listed.log_probs)]
-            return words.DISTRIBUTION, tag, [*lists, value.posterior.log_evidence, None]
+            return words.DISTRIBUTION, tag, [*lists, value.posterior.log_evidence, *[None] * 5]
         if isinstance(value, Independent):
             self.word(value.family)
             return words.DISTRIBUTION, tag, [value.family, *value.arguments]

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import ctypes
 import os
+import weakref
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from ppl.inference.machine import bytecode
 from ppl.inference.machine.core import entries, running, state
-from ppl.inference.machine.core.enumeration import MOST_WORK
+from ppl.inference.machine.core.inferring import MOST_WORK
 from ppl.inference.machine.core.words import Word
 from ppl.inference.machine.formulas import Formula
 from ppl.inference.machine.gate import Declined
@@ -55,9 +56,12 @@ class Machine:
         self.planner = Planner(importer, Formula())
         self.names = bytecode.Names(importer)
         self.problem: BaseException | None = None
-        self._request = _REQUEST(self.answer)
+        # With no cycle through it, its memory goes back as soon as it is dropped.
+        itself = weakref.proxy(self)
+        self._request = _REQUEST(lambda request, argument: itself.answer(request, argument))
+        weakref.finalize(self, memory.close)
         m.python = ctypes.cast(self._request, ctypes.c_void_p).value
-        asked = helpers(memoised, self.planner.formula, importer.word)
+        asked = helpers(caller, memoised, self.planner.formula, importer.word)
         m.helpers = memory.add_old([importer.asker(*helper) for helper in asked])
         m.halt = memory.add_old([0, running.HALT]) + 8
         m.store = self.word(dict(store))
@@ -82,6 +86,9 @@ class Machine:
                 return self.memory.plans.write(argument, self.planner.plan())
             if request == state.WRITE_CODE:
                 self.write_code(argument)
+            elif request == state.PRINT:
+                reading = Reading(self.importer, lambda word: None)
+                self.importer.askers[reading.words[0]](*reading.given)
             return not (self.gives_way and self.session.stopping)
         except BaseException as problem:
             self.problem = problem
@@ -92,5 +99,6 @@ class Machine:
         writer = bytecode.Writer(function, self.names, known)
         start, old = self.memory.add_old(writer.code), self.memory.old
         record = start, writer.size, len(function.parameters), function.rest is not None
+        self.registers.largest_frame = max(self.registers.largest_frame, writer.size)
         old.write(old.start + 8 * tag, record)
         return writer

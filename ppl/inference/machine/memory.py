@@ -12,7 +12,6 @@ from ppl import limits
 from ppl.inference.machine.core import state
 from ppl.inference.machine.core.asking import BUCKETS
 from ppl.inference.machine.core.describing import LONGEST_KEY
-from ppl.inference.machine.core.heap import NURSERY
 from ppl.inference.machine.core.tracing import MOST_CHOICES, Tracer
 from ppl.inference.machine.core.twister import SIZE, Twister
 from ppl.inference.machine.core.words import UNDEFINED
@@ -20,6 +19,7 @@ from ppl.inference.machine.gate import Declined
 from ppl.native.subset.kinds import structure_of
 from ppl.numeric.random import ScalarRandom
 
+NURSERY = 2**21  # Bytes.
 _SPACE = 2**27  # Words, in each of the three spaces for cells.
 _STACK = 2**26
 _PLANS = 2**23  # They are forgotten past this; one more may be as long as its key allows.
@@ -47,34 +47,44 @@ class Memory:
     """`registers` is the `state.Machine`, and `address` is where it is."""
 
     def __init__(self) -> None:
-        self.old, self.key, self.slots = Region(_SPACE), Region(LONGEST_KEY), Region(LONGEST_KEY)
-        self.plans, self.pinned = Region(_PLANS + 2 * LONGEST_KEY), Region(_PINNED)
-        self.generator, self.saved_generator = Region(SIZE + 1), Region(SIZE + 1)
-        self._others: list[Region] = []
+        self._regions: list[Region] = []
+        self.old, self.key = self.region(_SPACE), self.region(LONGEST_KEY)
+        self.plans, self.pinned = self.region(_PLANS + 2 * LONGEST_KEY), self.region(_PINNED)
+        self.generator = self.region(SIZE + 1)
         self.address = self.pinned.start
         self.registers = m = structure_of(state.Machine).from_address(self.address)
         m.pinned_end = self.address + ctypes.sizeof(m)
         m.space, m.other_space, m.space_size = self.room(_SPACE), self.room(_SPACE), 8 * _SPACE
         m.free, m.end, m.collect_at = m.space, m.space + m.space_size, m.space + NURSERY
+        m.nursery = NURSERY
         m.old, m.old_free, m.old_end = self.old.start, self.old.start, self.old.end
         m.stack = m.stack_mark = self.room(_STACK)
         m.stack_end = m.stack + 4 * _STACK  # A frame may be as large again.
-        m.key, m.slots, m.visited = self.key.start, self.slots.start, self.room(LONGEST_KEY)
+        m.key, m.slots, m.visited = self.key.start, self.room(LONGEST_KEY), self.room(LONGEST_KEY)
         m.arguments, m.escape, m.buckets = self.room(4), self.room(64), self.room(BUCKETS)
         m.plans, m.plans_free, m.plans_end = (self.plans.start + 8 * n for n in (0, 0, _PLANS))
-        m.methods = m.memo = m.survey = m.cached = m.remembered = UNDEFINED
+        m.methods = m.memo = m.inference = m.cached = m.remembered = UNDEFINED
         m.most_depth, m.most_turns = limits.DEPTH.value, limits.ITERATIONS.value
         m.most_items, m.saved_generator = (
             min(limits.ARRAY.value, _SPACE),
-            self.saved_generator.start,
+            self.room(SIZE + 1),
         )
         m.random = self.pin(Twister, state=self.generator.start)
         choices, places = self.room(MOST_CHOICES), self.room(4 * MOST_CHOICES)
-        m.tracer = self.pin(Tracer, choices=choices, places=places)
+        m.tracer = self.pin(Tracer, choices=choices, places=places, script=UNDEFINED)
+
+    def region(self, count: int) -> Region:
+        self._regions.append(Region(count))
+        return self._regions[-1]
 
     def room(self, count: int) -> int:
-        self._others.append(Region(count))
-        return self._others[-1].start
+        return self.region(count).start
+
+    def close(self) -> None:
+        for region in self._regions:
+            region.words.release()
+            region.numbers.release()
+            region.bytes.close()
 
     def pin(self, record: Any, **fields: int) -> int:
         """The address of a new record, whose words keep their cells alive."""

@@ -7,15 +7,17 @@ from typing import Any
 
 from ppl.distributions.independent import Independent
 from ppl.distributions.tensor import Tensor
+from ppl.inference.exact.survey import cut_short
 from ppl.inference.machine.core import words
 from ppl.inference.machine.core.families import CLASS
+from ppl.inference.machine.core.inferring import FORWARD
 from ppl.inference.machine.core.words import PAYLOAD, TEXT, VISITED, Word
 from ppl.inference.machine.importing import Importer
 from ppl.inference.memo import Table
 from ppl.interpreter.closures import Box
 from ppl.interpreter.translate import maker_of
 from ppl.interpreter.values import Column, Record, Value
-from ppl.posterior.answers import Outcomes
+from ppl.posterior.answers import Draws, Outcomes
 from ppl.posterior.marginal import Marginal
 from ppl.posterior.posterior import Posterior
 
@@ -90,8 +92,17 @@ class Reading:
         return _distribution(importer.classes.things[tag // CLASS], items)
 
 
+def _posterior(*fields: Value) -> Posterior:
+    """From those of a `core.tallies.Marginal`."""
+    values, log_probs, log_evidence, method, draws, is_exact, cut_at, _ = fields
+    if draws is not None:
+        return Posterior("forward" if method == FORWARD else "rejection", Draws(draws))
+    notes = [] if cut_at is None else [cut_short(int(cut_at))]
+    answer = Outcomes(values, log_probs)
+    return Posterior("enumerate", answer, exact=is_exact, log_evidence=log_evidence, notes=notes)
+
+
 def _distribution(family: Any, items: list[Value]) -> Value:
     if family is Marginal:
-        answer = Outcomes(items[0], items[1])
-        return Marginal(Posterior("enumerate", answer, exact=True, log_evidence=items[2]))
+        return Marginal(_posterior(*items))
     return Independent(items[0], items[1:]) if family is Independent else family(*items)

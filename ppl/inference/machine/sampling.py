@@ -1,19 +1,17 @@
-"""Stand-ins on the machine for a Markov chain, a stream of executions, and a filter's stepper."""
+"""Stand-ins on the machine for a stream of executions, and for a Markov chain."""
 
 from __future__ import annotations
 
 from array import array
 from typing import Any
 
-from ppl.inference.handler import FAILED
-from ppl.inference.machine.core import entries, state, words
+from ppl.inference.machine.core import entries, state
 from ppl.inference.machine.core.chain import Chain as ChainRecord
 from ppl.inference.machine.core.chain import Trace as TraceRecord
 from ppl.inference.machine.gate import credit_for
 from ppl.inference.machine.machine import Machine
-from ppl.inference.mcmc.trace import STEP_WORK, UNFINISHED, Stretch, Trace
+from ppl.inference.mcmc.trace import STEP_WORK, Stretch, Trace
 from ppl.inference.memo import assume_all_was_read
-from ppl.inference.particles.stepper import START, Particle
 from ppl.inference.problem import Problem
 from ppl.interpreter.values import Value
 from ppl.native.subset.kinds import structure_of
@@ -50,11 +48,19 @@ class Sampler:
             assume_all_was_read(self.problem)
         return count, output
 
+    def new_chain(self, values: list[Value] | None) -> int:
+        """The address of its record. Its trace is that of the execution with those choices."""
+        machine = self.machine
+        pin, store = machine.memory.pin, machine.word(dict(self.problem.parent.store))
+        traces = {"trace": pin(TraceRecord), "spare": pin(TraceRecord)}
+        address = pin(
+            ChainRecord, machine=machine.memory.address, model=self.model, store=store, **traces
+        )
+        machine.enter(entries.start_chain, address, machine.word(values))
+        return address
+
     def chain(self, number: int, trace: Trace, random: ScalarRandom) -> Chain:
         return Chain(self, number, trace, random)
-
-    def sprinter(self, random: ScalarRandom, follows_guides: bool) -> Sprinter:
-        return Sprinter(self, random, follows_guides)
 
     def weigh(
         self, random: ScalarRandom, runs: int, least: float, method: str, follows_guides: bool
@@ -80,7 +86,7 @@ class Chain:
 
     def __call__(self, counts: list[int], thinning: int, is_tuning: bool) -> Stretch:
         sampler, draws = self.sampler, counts[self.number]
-        self.address = self.address or self._start()
+        self.address = self.address or sampler.new_chain(self.values)
         record = structure_of(ChainRecord).from_address(self.address)
         record.is_tuning, record.accepted = is_tuning, 0
         given = self.address, draws, thinning
@@ -92,47 +98,3 @@ class Chain:
         )
         runs = array("q", map(int, repeats))
         return Stretch(values, runs, scores, log_weights, record.accepted, work * thinning)
-
-    def _start(self) -> int:
-        machine = self.sampler.machine
-        pin, store = machine.memory.pin, machine.word(dict(self.sampler.problem.parent.store))
-        address = pin(
-            ChainRecord,
-            machine=machine.memory.address,
-            model=self.sampler.model,
-            store=store,
-            trace=pin(TraceRecord),
-            spare=pin(TraceRecord),
-        )
-        machine.enter(entries.start_chain, address, machine.word(self.values))
-        return address
-
-
-class Sprinter:
-    """As `particles.sprinter`. A paused particle is known by its place in the last list."""
-
-    def __init__(self, sampler: Sampler, random: ScalarRandom, follows_guides: bool) -> None:
-        self.sampler, self.random = sampler, random
-        sampler.machine.registers.follows_guides = follows_guides
-        self.latest: list[Particle] = []
-        self.paused: list[Particle] = []
-
-    def advance_all(self, particles: list[Particle], stride: int) -> list[tuple[Particle, float]]:
-        machine, count = self.sampler.machine, len(particles)
-        if particles is not self.latest:  # If it is, the last stride is being taken back.
-            machine.registers.earlier_particles = machine.registers.particles
-        self.latest, machine.registers.last_factor = particles, stride
-        self.paused = self.paused or [Particle(UNFINISHED, place, None) for place in range(count)]
-        places = array(
-            "q", [-1 if p is START else -2 if p.paused is None else p.paused for p in particles]
-        )
-        given = self.sampler.model, places.buffer_info()[0], count
-        gains = self.sampler.enter(self.random, entries.advance_particles, *given, room=count)[1]
-        results = machine.results({words.PAUSED: UNFINISHED, words.FAILED: FAILED}.get)
-        advanced = [
-            paused if result is UNFINISHED else old if place == -2 else Particle(result, None, None)
-            for old, paused, place, result in zip(
-                particles, self.paused, places, results, strict=True
-            )
-        ]
-        return list(zip(advanced, gains, strict=True))

@@ -25,6 +25,7 @@ class Start(NamedTuple):
     store: dict[str, Value]
     memo_size: int
     generator: tuple[Any, ...]
+    outputs: int
 
 
 def run_script(block: Block, execution: Execution) -> Sequence[Value]:
@@ -32,7 +33,10 @@ def run_script(block: Block, execution: Execution) -> Sequence[Value]:
     amendments = settings.method, settings.samples, settings.chains, settings.burn, settings.lag
     if type(execution) is not Execution or any(each is not None for each in amendments):
         return ScriptWalker(execution).evaluate(block)
-    return Script(block, execution).run()
+    try:
+        return Script(block, execution).run()
+    finally:
+        execution.session.outputs = execution.session.outputs_shown
 
 
 class Script:
@@ -60,7 +64,8 @@ class Script:
     def race(self, place: int) -> int:
         """Take that step, and as many more as the machine can. Gives the place of the next."""
         execution, generator = self.execution, self.execution.random.generator
-        start = Start(place, {**execution.store}, len(execution.memo), generator.getstate())
+        state = {**execution.store}, len(execution.memo), generator.getstate()
+        start = Start(place, *state, execution.session.outputs)
 
         def attempt(work: float, largest: float) -> int:
             from ppl.inference.machine.finishing import finish_steps

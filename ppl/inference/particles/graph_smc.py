@@ -23,6 +23,7 @@ from ppl.inference.particles.graph_executions import INTERPRETED_COST, Execution
 from ppl.inference.particles.graph_lineage import Indices
 from ppl.inference.particles.graph_schedule import Schedule
 from ppl.inference.particles.guides import wants_guides
+from ppl.inference.particles.population import BUDGET, Particles
 from ppl.inference.particles.weights import RESAMPLE_BELOW, heated
 from ppl.inference.problem import Problem
 from ppl.numeric.random import ArrayRandom, derive_seed
@@ -80,7 +81,7 @@ def _has_static_part(schedule: Schedule, rounds: list[int]) -> bool:
     return len(rounds) == 1 or max(spans, default=0) >= max(2, len(rounds) / 2)
 
 
-class Population(smc.Particles):
+class Population(Particles):
     def __init__(self, problem: Problem, schedule: Schedule, count: int, may_move: bool) -> None:
         super().__init__(problem, count)
         variables = sum(node.kind == "variable" for node in schedule.makers) if may_move else 0
@@ -123,7 +124,7 @@ class Population(smc.Particles):
     def _should_move(self, share: float, end: int, is_last: bool) -> bool:
         if not (self.may_move and share and self.variety * share < _MOVE_BELOW):
             return False
-        is_urgent = share < _COLLAPSED and self.work < smc.BUDGET
+        is_urgent = share < _COLLAPSED and self.work < BUDGET
         return is_last or is_urgent or end >= _GROWTH * self.moved_at
 
     def _temper(self, gain: Array, start: int, end: int, is_last: bool) -> None:

@@ -12,7 +12,7 @@ from ppl.inference.mcmc.chains import Plan, Runner, Sampler
 from ppl.inference.mcmc.target import Target
 from ppl.inference.particles.graph_executions import Executions
 from ppl.inference.particles.graph_lineage import Indices
-from ppl.inference.particles.smc import stopped
+from ppl.inference.particles.population import stopped
 from ppl.inference.problem import Problem
 from ppl.numeric.node import Node, Term
 

@@ -11,6 +11,7 @@ from ppl.errors import Error
 from ppl.inference.audit import check_reach
 from ppl.inference.handler import FAILED, Handler
 from ppl.inference.machine.gate import SPEED_UP, Declined, note_declined, sampler_for
+from ppl.inference.machine.racing import spend
 from ppl.inference.parallel import ROUND, Crew
 from ppl.inference.particles.guides import (
     draw_weighted,
@@ -35,6 +36,7 @@ WANTED_ESS = 1000
 BUDGET = 20_000_000  # In choices and factors, where no number of draws is asked for.
 MOST_WEIGHTED = 2_000_000
 _MOST_STREAMS = 8
+_WORK_OF_A_ROUND = 50
 _PROOF_AFTER = 20_000
 
 Marks = Any  # A list of floats, or an array.
@@ -64,12 +66,11 @@ class Stream(Handler):
         self.log_prior = 0.0
 
     def __call__(self, counts: list[int], least: float) -> Batch:
-        if self.sampler:
+        if self.sampler and not self.problem.is_declined:
             try:
                 return self.on_machine(self.sampler, counts[self.number], least)
             except Declined:
                 note_declined(self.problem)
-                self.sampler = None
         values, marks, scores, top, self.work = [], [], [], -inf, 0
         for _ in range(counts[self.number]):
             self.log_prior = 0.0
@@ -205,6 +206,8 @@ class _StreamPile(Pile):
             self.scores += batch.scores
             self.top, self.work = max(self.top, batch.top), self.work + batch.work
         self.cost = (self.work - before) / runs
+        if self.may_hurry:
+            spend(self.problem.session, _WORK_OF_A_ROUND + self.work - before)
         return runs
 
     def take_up_machine(self, work: float) -> None:

@@ -6,239 +6,58 @@ tempered: its likelihood is raised to a power that goes from 0 to 1.
 
 from __future__ import annotations
 
-from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from math import ceil, inf, log
-from typing import Any
 
 from ppl import limits
 from ppl.errors import Error
-from ppl.inference.handler import FAILED
 from ppl.inference.machine.gate import Declined, note_declined, sampler_for
-from ppl.inference.mcmc.trace import UNFINISHED, Trace, Tracer
-from ppl.inference.mcmc.trace_kernel import Kernel
+from ppl.inference.mcmc.trace import Tracer
 from ppl.inference.mcmc.trace_start import first_trace
-from ppl.inference.particles import weights
-from ppl.inference.particles.guides import first_address, wants_guides
+from ppl.inference.particles.guides import first_address
+from ppl.inference.particles.population import BUDGET, MOVE_COST, SPRINT_COST, Particles, Population
 from ppl.inference.particles.sprinter import Sprinter
-from ppl.inference.particles.stepper import START, Particle, Stepper, needs_history
+from ppl.inference.particles.stepper import needs_history
 from ppl.inference.problem import Problem
 from ppl.inference.trial import Trial, try_out
 from ppl.interpreter.execution import UNADDRESSED, Uncopyable
 from ppl.interpreter.unwind import Unresumable
-from ppl.interpreter.values import Value
-from ppl.numeric.random import ScalarRandom, derive_seed
-from ppl.posterior.answers import Draws
+from ppl.numeric.random import ScalarRandom
 from ppl.posterior.posterior import Posterior
 
 FIRST_PARTICLES = 2000
 WANTED_ESS = 400
 FEWEST_EFFECTIVE = 20  # A run is worth WANTED_ESS only if no weighing left fewer than this.
-BUDGET = 10_000_000  # In choices and factors, for a run that grows until its diagnostics pass.
-SPRINT_COST, WALKER_COST, MOVE_COST = 5, 6, 10
 _RESCUE_WORK = 100_000  # A population that dies out for less is tried again, ten times larger.
 
-# A stride aims to leave the first share of particles effective, and is undone below the second.
-_STRIDE_TO, _OVERSHOT = 0.3, 0.1
-_LONGEST_STRIDE, _FEWEST_TO_STRIDE = 8, 200
 
-Advanced = list[tuple[Particle, float]]  # With the log-weight that each has gained.
+def _on_machine(problem: Problem, count: int, trial: Trial) -> Population | None:
+    """Raises Declined if the machine turns out not to suit."""
+    moves = problem.option("rejuvSteps", 0)
+    if trial.is_sequential:
+        work = count * trial.work * (SPRINT_COST + moves * trial.work / 4) / 2
+    else:
+        work = count * (trial.work + MOVE_COST) * (1 + (moves or 3 * trial.choices))
+    is_plain = first_address(problem) == UNADDRESSED and not problem.option("onlyMAP")
+    if not (is_plain and (sampler := sampler_for(problem, work))):
+        return None
+    from ppl.inference.machine import particles
 
-
-def stopped() -> Error:
-    return Error("SMC was stopped before it had weighed all the evidence")
-
-
-class Particles:
-    """What a population is to `grow`, on either engine."""
-
-    def __init__(self, problem: Problem, count: int) -> None:
-        self.problem = problem
-        self.count = count
-        self.width = 1  # The numbers that each holds, where that is known.
-        self.log_evidence = 0.0  # Up to the last resampling.
-        self.resamplings = 0
-        self.narrowest: float = count  # The fewest effective particles that a weighing left.
-        self.work = 0.0
-
-    def total_log_evidence(self) -> float:
-        raise NotImplementedError
-
-    def genealogy(self) -> tuple[Draws, Sequence[Any], bool]:
-        """The weighted results, the parents at each resampling, and whether any has moved."""
-        raise NotImplementedError
-
-    def draws(self) -> Draws:
-        raise NotImplementedError
-
-    def report(self, task: str, done: int, total: int | None) -> None:
-        if self.problem.session.stopping:
-            raise stopped()
-        if not self.problem.is_nested:
-            self.problem.session.host.progress(task, done, total)
-
-
-class Population(Particles):
-    def __init__(self, problem: Problem, count: int) -> None:
-        super().__init__(problem, count)
-        self.random = ScalarRandom(derive_seed(problem.seed, count))
-        self.kernel = Kernel(Tracer(problem, self.random))
-        self.moves: int = problem.option("rejuvSteps", 0)
-        self.particles: list[Any] = []
-        self.log_weights, self.effective = [0.0] * count, float(count)
-        self.parents: list[Sequence[int]] = []
-
-    def total_log_evidence(self) -> float:
-        return self.log_evidence + weights.log_mean(self.log_weights, self.count)
-
-    def weigh(self) -> None:
-        self.effective = weights.effective_count(self.log_weights)
-        self.narrowest = min(self.narrowest, self.effective)
-
-    def resample(self) -> None:
-        parents = weights.systematic(self.log_weights, self.count, self.random.uniform())
-        self.log_evidence, self.resamplings = self.total_log_evidence(), self.resamplings + 1
-        self.particles = [self.particles[parent] for parent in parents]
-        self.log_weights, self.effective = [0.0] * self.count, self.count
-        self.parents.append(array("i", parents))
-
-    def move(self, traces: list[Trace]) -> list[Trace]:
-        """Tune the kernel on a spare chain, since tuning on a particle would bias it."""
-        kernel, trace = self.kernel, traces[int(self.random.integer(len(traces)))]
-        kernel.is_tuning = True
-        for _ in range(min(30 * len(trace.choices), len(traces) * self.moves // 4)):
-            trace = kernel.step(trace)
-        kernel.is_tuning = False
-        for _ in range(self.moves):
-            traces = list(map(kernel.step, traces))
-        self.work += self.moves * sum(each.work + MOVE_COST for each in traces)
-        return traces
-
-    def filter(self, advance: Callable[[int], tuple[Advanced, int]]) -> None:
-        """`advance` takes the particles past some more factors, and says how many."""
-        self.particles, factors = [START] * self.count, 0
-        while any(particle.value is UNFINISHED for particle in self.particles):
-            if self.effective < weights.RESAMPLE_BELOW * self.count:
-                self.resample()
-                self.rejuvenate(factors)
-            self.report("filtering", factors, None)
-            advanced, stride = advance(factors)
-            self.particles = [particle for particle, _ in advanced]
-            self.log_weights = self.weights_after(advanced)
-            self.weigh()
-            factors += stride
-        self.kernel.tracer.last_factor = inf
-
-    def weights_after(self, advanced: Advanced) -> list[float]:
-        return [old + gain for old, (_, gain) in zip(self.log_weights, advanced, strict=True)]
-
-    def walk(self, may_copy: bool) -> None:
-        stepper = Stepper(self.problem, self.random, may_copy)
-
-        def advance(passed: int) -> tuple[Advanced, int]:
-            self.work += WALKER_COST * 2 * self.count
-            return stepper.advance_all(self.particles, passed), 1
-
-        self.filter(advance)
-
-    def sprint(self, sprinter: Any) -> None:
-        """A pause costs as much as a step, so factors that change little are passed in one go."""
-        loss = 1.0
-
-        def advance(passed: int) -> tuple[Advanced, int]:
-            nonlocal loss  # Of the log of the effective count, at each factor.
-            room = log(self.effective / self.count / _STRIDE_TO)
-            stride = min(max(1, int(room / loss)), _LONGEST_STRIDE)
-            if self.count < _FEWEST_TO_STRIDE or "output" in self.problem.effects:
-                stride = 1
-            while True:
-                advanced = sprinter.advance_all(self.particles, stride)
-                self.work += SPRINT_COST * stride * self.count
-                effective = weights.effective_count(self.weights_after(advanced))
-                lost = log(self.effective / max(effective, 1.0))
-                loss = max(lost / stride, 0.7 * loss, 1e-3)
-                if stride == 1 or effective > _OVERSHOT * self.count:
-                    return advanced, stride
-                stride = 1
-
-        self.filter(advance)
-
-    def rejuvenate(self, factors: int) -> None:
-        if self.moves:
-            tracer = self.kernel.tracer
-            tracer.last_factor = factors
-            traces = [tracer.trace(particle.choices()) for particle in self.particles]
-            self.particles = [
-                particle if new is old else Particle(new.value, None, (new.choices, None))
-                for particle, old, new in zip(
-                    self.particles, traces, self.move(traces), strict=True
-                )
-            ]
-
-    def temper(self, trial: Trial) -> None:
-        affordable = BUDGET / 8 / self.count / (trial.work + MOVE_COST)
-        self.moves = self.moves or ceil(min(3 * trial.choices + 2, affordable))
-        self.particles = [self.kernel.tracer.trace([]) for _ in range(self.count)]
-        self.work, heat = self.count * (trial.work + MOVE_COST), 0.0
-        while True:
-            likelihoods = [trace.log_weight for trace in self.particles]
-            rise = _greatest_rise(likelihoods, 1 - heat)
-            self.log_weights = [rise * likelihood for likelihood in likelihoods]
-            alive = self.count - likelihoods.count(-inf)
-            self.weigh()
-            if not alive or (rise == 1 - heat and 2 * alive > self.count):
-                self.kernel.heat = 1.0
-                return
-            is_last = rise == 1 - heat
-            self.kernel.heat = heat = weights.heated(heat, rise)
-            self.report("tempering", int(100 * heat), 100)
-            self.resample()
-            self.particles = self.move(self.particles)
-            if is_last:
-                return
-
-    def draws(self) -> Draws:
-        """The particles as they stand, or with rejuvenation, every state of their last moves."""
-        problem, tracer = self.problem, self.kernel.tracer
-        moves = problem.option("rejuvSteps", 0) if problem.option("finalRejuv", True) else 0
-        is_for_infer = problem.request.options is not None
-        if is_for_infer and len(set(self.log_weights)) > 1:
-            self.resample()
-        values: list[Value] = []
-        log_weights, scores = [], []
-        for particle, log_weight in zip(self.particles, self.log_weights, strict=True):
-            if particle.value is FAILED:
-                continue
-            state = particle
-            if (moves or problem.option("onlyMAP")) and type(state) is not Trace:
-                state = tracer.trace(particle.choices())
-            for _ in range(moves or 1):
-                state = self.kernel.step(state) if moves else state
-                values.append(state.value)
-                log_weights.append(log_weight)
-                if type(state) is Trace:
-                    scores.append(state.log_prior() + state.log_weight)
-        return Draws(
-            values, log_weights=None if is_for_infer else log_weights, scores=scores or None
-        )
-
-    def genealogy(self) -> tuple[Draws, Sequence[Any], bool]:
-        alive = next(each.value for each in self.particles if each.value is not FAILED)
-        values = [alive if each.value is FAILED else each.value for each in self.particles]
-        return Draws(values, log_weights=self.log_weights), self.parents, self.moves > 0
-
-
-def _greatest_rise(likelihoods: list[float], most: float) -> float:
-    """How far the heat can rise and leave half of the possible particles effective."""
-    alive = [likelihood for likelihood in likelihoods if likelihood > -inf]
-    rise = most
-    while alive and weights.effective_count([rise * each for each in alive]) < len(alive) / 2:
-        rise *= 0.7
-    return rise
+    if trial.is_sequential and not moves:
+        population = Population(problem, count)
+        population.sprint(particles.Sprinter(sampler, population.random))
+        return population
+    population = particles.Traces(sampler, count)
+    if trial.is_sequential:
+        population.walk(may_copy=False)
+    else:
+        population.temper(trial)
+    return population
 
 
 def _populate(problem: Problem, count: int, trial: Trial) -> Population:
+    if population := _on_machine(problem, count, trial):
+        return population
     population = Population(problem, count)
     if not trial.is_sequential:
         population.temper(trial)
@@ -246,15 +65,6 @@ def _populate(problem: Problem, count: int, trial: Trial) -> Population:
     if "mutation" not in problem.effects:
         with suppress(Uncopyable):
             if not needs_history(problem) and first_address(problem) == UNADDRESSED:
-                if sampler := sampler_for(problem, SPRINT_COST * count * trial.work / 2):
-                    try:
-                        population.sprint(
-                            sampler.sprinter(population.random, wants_guides(problem))
-                        )
-                        return population
-                    except Declined:
-                        note_declined(problem)
-                        population = Population(problem, count)
                 with suppress(Unresumable):
                     population.sprint(Sprinter(problem, population.random))
                     return population
@@ -268,7 +78,11 @@ def _populate(problem: Problem, count: int, trial: Trial) -> Population:
 
 def run(problem: Problem) -> Posterior:
     trial = try_out(problem, runs=10)
-    return grow(problem, lambda count: _populate(problem, count, trial), FIRST_PARTICLES)
+    try:
+        return grow(problem, lambda count: _populate(problem, count, trial), FIRST_PARTICLES)
+    except Declined:
+        note_declined(problem)
+        return run(problem)
 
 
 def grow(problem: Problem, populate: Callable[[int], Particles], first: int) -> Posterior:

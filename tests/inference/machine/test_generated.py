@@ -8,13 +8,14 @@ from generated import PRIORS, ROUNDS, Writer, on_problem, seeds, showing
 
 from ppl.errors import Error
 from ppl.inference.exact import enumeration
-from ppl.inference.machine import finishing
+from ppl.inference.exact.agenda import STRATEGIES
+from ppl.inference.machine import finishing, particles
 from ppl.inference.machine.gate import Declined
 from ppl.inference.machine.sampling import Sampler
 from ppl.inference.mcmc.trace_chains import Chain
 from ppl.inference.methods import solve
 from ppl.inference.particles.independent import Stream
-from ppl.inference.particles.smc import Population
+from ppl.inference.particles.population import Population
 from ppl.inference.particles.sprinter import Sprinter
 from ppl.interpreter.convert import show
 
@@ -32,19 +33,30 @@ def agrees(text, on_machine, on_interpreter):
     return not isinstance(found, Error)
 
 
-def test_enumeration():
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"maxExecutions": 7}, *({"maxExecutions": 9, "strategy": name} for name in STRATEGIES)],
+    ids=str,
+)
+def test_enumeration(options):
+    def ordered(problem):
+        problem.request = problem.request._replace(method="enumerate", options=options)
+        return problem
+
     def listed(posterior):
         values, scores = zip(*posterior.answer.pairs, strict=True)
-        return [show(list(values), 10**6), scores, posterior.log_evidence]
+        return [show(list(values), 10**6), scores, posterior.log_evidence, posterior.exact]
 
     def on_machine(problem):
-        return listed(finishing.enumerate_model(problem, 1e7, 0))
+        return listed(finishing.enumerate_model(ordered(problem), 1e7, 0))
 
     taken = 0
-    for seed in seeds(80):
+    for seed in seeds(40, len(str(options))):
         with showing(seed, text := Writer(seed).program()):
-            taken += agrees(text, on_machine, lambda problem: listed(enumeration.run(problem)))
-    assert taken > 0.6 * len(seeds(80))
+            taken += agrees(
+                text, on_machine, lambda problem: listed(enumeration.run(ordered(problem)))
+            )
+    assert taken > 0.6 * len(seeds(40))
 
 
 def weighed(problem, is_native):
@@ -68,7 +80,9 @@ def chained(problem, is_native):
 def filtered(problem, is_native):
     population = Population(problem, 250)
     sampler, random = Sampler(problem, 1e7), population.random
-    population.sprint(sampler.sprinter(random, False) if is_native else Sprinter(problem, random))
+    population.sprint(
+        particles.Sprinter(sampler, random) if is_native else Sprinter(problem, random)
+    )
     if not population.narrowest:
         return [0]
     return [population.draws().values, population.total_log_evidence()]

@@ -15,6 +15,7 @@ from ppl import runtime
 from ppl.distributions.index import NAMES
 from ppl.errors import Source
 from ppl.inference.handler import FAILED, Handler
+from ppl.inference.machine.core.words import UNDEFINED
 from ppl.inference.machine.gate import Declined
 from ppl.inference.machine.sampling import Sampler
 from ppl.interpreter.builtins import all_names, builtin_of, loaded
@@ -69,12 +70,15 @@ def compare():
         if isinstance(function, str):
             function = runtime.run(Source("test.ppl", function), session)
         sampler, answered = Sampler(runtime.problem_of(function, root), 1e9), 0
+        registers = sampler.machine.registers
+        store = registers.store
         for seed, row in enumerate(rows):
             model = bind(root, 0, function, [float(VALUES.index(each)) for each in row])
             sampler.model = sampler.machine.word(model)
             try:
                 found, marks, *_ = sampler.weigh(ScalarRandom(seed), 1, -math.inf, "", False)
             except Declined:
+                registers.inference, registers.store = UNDEFINED, store
                 continue
             handler = Handler(runtime.problem_of(model, root), ScalarRandom(seed))
             try:
@@ -103,7 +107,7 @@ def test_every_built_in_that_has_no_effect(compare):
     pure = [each for each in builtins if not each.effectful and each.name[0] not in "$%"]
     answered = 0
     for builtin in sorted(pure, key=lambda each: each.name):
-        owner, is_method, name = builtin.name.partition("#")
+        _, is_method, name = builtin.name.partition("#")
         function = f"(x, ...others) => x.{name}(...others)" if is_method else builtin.value
         answered += compare(function, some_rows(builtin.name, 15), builtin.name) > 0
     assert answered > 0.7 * len(pure)

@@ -20,7 +20,14 @@ from ppl.inference.machine.core.state import (
     require,
 )
 from ppl.inference.machine.core.tallies import numbers_in
-from ppl.inference.machine.core.tracing import Choice, Tracer, choice_of, compare_with, new_choice
+from ppl.inference.machine.core.tracing import (
+    MOST_CHOICES,
+    Choice,
+    Tracer,
+    choice_of,
+    compare_with,
+    new_choice,
+)
 from ppl.inference.machine.core.twister import Twister
 from ppl.inference.machine.core.words import (
     ABSENT,
@@ -38,6 +45,8 @@ from ppl.inference.machine.core.words import (
 )
 from ppl.inference.mcmc.metropolis import DRIFTING, Metropolis, Rate, Walk
 from ppl.native.subset.primitives import bits_of, number_of
+
+TRACE_SIZE = 5
 
 
 class Trace:
@@ -66,15 +75,26 @@ class Chain(Metropolis[Trace]):
     free: Word
     log_slope: float
 
-    def start(self, values: Word) -> None:
-        """From the execution that makes those choices."""
-        m, tracer = self.machine, cast(Tracer, self.machine.tracer)
-        Metropolis.__init__(self, m.random, self.new_rate(), self.new_rate())
+    def start(self) -> None:
+        Metropolis.__init__(self, self.machine.random, self.new_rate(), self.new_rate())
         self.untuned, self.walks = self.new_walk(), UNDEFINED
+
+    def replay(self, values: Word) -> None:
+        """Make the trace that of the execution with those choices."""
+        m, tracer = self.machine, cast(Tracer, self.machine.tracer)
         tracer.script, tracer.given, tracer.most = values, 0, cell_of(values).count + 1
         self.execute(self.trace)
         tracer.script = UNDEFINED
         require(m, self.trace.count == cell_of(values).count and self.trace.log_weight > -inf)
+
+    def extend(self) -> None:
+        """Run the trace's choices again, and draw whatever follows them."""
+        m, tracer, trace = self.machine, cast(Tracer, self.machine.tracer), self.trace
+        compare_with(m, tracer, holding(m, INNER, 0, tracer.choices, 0))
+        if trace.count:
+            copy(cell_of(trace.choices).items, tracer.choices, trace.count)
+        tracer.given, tracer.most = trace.count, MOST_CHOICES + 1
+        self.execute(trace)
 
     def advance(self) -> bool:
         """Take one step, and say whether the trace is another."""

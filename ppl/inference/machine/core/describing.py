@@ -10,7 +10,7 @@ from math import inf
 
 from ppl.inference.machine.core.families import MARGINAL, family_of
 from ppl.inference.machine.core.heap import is_old
-from ppl.inference.machine.core.state import Machine
+from ppl.inference.machine.core.state import Machine, descend
 from ppl.inference.machine.core.words import (
     BOX,
     CELL,
@@ -43,6 +43,8 @@ _SMALL = 32  # An old cell of more items is quicker to know by its place.
 
 def describe(m: Machine, values: Words, count: int, manner: int, longest: int) -> bool:
     """False if that takes more than `longest` words. The first two are left to the caller."""
+    if count + 2 >= longest:
+        return False
     m.stamp += 1
     m.visited_count = m.slot_count = done = 0
     key, length = m.key, 2 + count
@@ -112,8 +114,10 @@ def holds_visited(m: Machine, word: Word, but: int) -> bool:
     if is_visited(m, cell):
         return cell.mark & (2**26 - 1) >= but
     cell.mark = -m.stamp
+    descend(m)
     for k in range(cell.count):
         if holds_visited(m, cell.items[k], but):
             cell.mark = m.stamp << 26 | but
-            return True
-    return False
+            break
+    m.nesting -= 1
+    return is_visited(m, cell)

@@ -24,6 +24,7 @@ from ppl.inference.machine.core.heap import holding, new, pair, view
 from ppl.inference.machine.core.outcomes import field, hash_of, is_same, place_of
 from ppl.inference.machine.core.state import (
     ASK_DRAW,
+    ASK_EXACT_OUTCOMES,
     ASK_LIKELIHOOD,
     ASK_OUTCOMES,
     ASK_SCORE,
@@ -196,14 +197,15 @@ def _quick_score(m: Machine, cell: Cell, value: Word) -> Word:
     return bits_of(log(weight / (values.count if is_even else _total(first))))
 
 
-def outcomes_of(m: Machine, distribution: Word) -> Cell:
-    """Its items are two arrays: the values, and their scores."""
+def outcomes_of(m: Machine, distribution: Word, has_ties: bool) -> Cell:
+    """Its items are two arrays: the values, and their scores. Ties need Python's last digits."""
     cell = cell_of(distribution)
     family = family_of(cell)
     if family == MARGINAL:
         return cell_of(lookups_of(m, cast(Marginal, cell)).outcomes)
     if family > MARGINAL:
-        return cell_of(ask_helper(m, ASK_OUTCOMES, distribution, UNDEFINED))
+        helper = ASK_EXACT_OUTCOMES if has_ties else ASK_OUTCOMES
+        return cell_of(ask_helper(m, helper, distribution, UNDEFINED))
     if family == BERNOULLI:
         values = cell_of(holding(m, ARRAY, 0, cell_of(pair(m, TRUE, FALSE)).items, 2))
     elif family == RANDOM_INTEGER:

@@ -10,7 +10,7 @@ from typing import cast
 
 from ppl.inference.machine.core import running
 from ppl.inference.machine.core.arrays import appended, naturals, with_room
-from ppl.inference.machine.core.chain import Chain, log_prior
+from ppl.inference.machine.core.chain import TRACE_SIZE, Chain, log_prior
 from ppl.inference.machine.core.describing import (
     CONTENT,
     LONGEST_KEY,
@@ -18,7 +18,7 @@ from ppl.inference.machine.core.describing import (
     holds_visited,
     is_visited,
 )
-from ppl.inference.machine.core.heap import collect, copy, is_old, new
+from ppl.inference.machine.core.heap import collect, copy, holding, is_old, new
 from ppl.inference.machine.core.outcomes import Node, find, put
 from ppl.inference.machine.core.pausing import resume
 from ppl.inference.machine.core.state import (
@@ -120,7 +120,9 @@ def start_chain(m: Machine, chain: Chain, values: Word) -> int:
     if set_jump(m.escape):
         return -1
     m.may_collect = False
-    chain.start(values)
+    chain.start()
+    if values != UNDEFINED:
+        chain.replay(values)
     return 1
 
 
@@ -164,11 +166,40 @@ def advance_particles(m: Machine, model: Word, places: Words, count: int, output
         elif places[k] >= 0:
             particle = cell_of(cell_of(m.earlier_particles).items[places[k]])
             resume(m, particle.items[0], particle.items[1])
+            m.log_weight, m.factors = 0.0, 0
             value = running.go_on(m)
         output[k] = -inf if value == FAILED else m.log_weight
         m.particles = appended(m, m.particles, value)
         _give(m, PAUSED if is_a(value, INNER) else value)
     m.store = store
+    _describe(m)
+    return count
+
+
+def move_particles(
+    m: Machine, chain: Chain, places: Words, count: int, moves: int, output: Reals
+) -> int:
+    """The same for particles that are traces: each makes that many moves or, with none, is taken
+    to the `last_factor` from its start. The output has each one's log-weight, choices and work."""
+    if set_jump(m.escape):
+        return -1
+    m.particles = word_of(with_room(m, count))
+    _begin(m)
+    for k in range(count):
+        chain.trace.count, chain.trace.log_weight = 0, 0.0
+        if places[k] >= 0:
+            kept = cell_of(cell_of(m.earlier_particles).items[places[k]])
+            copy(kept.items, cast(Words, chain.trace), TRACE_SIZE)
+        if not moves and chain.trace.log_weight > -inf:
+            chain.extend()
+        for _ in range(moves):
+            chain.advance()
+        trace, row = chain.trace, rest(output, 3 * k)
+        row[0], row[1], row[2] = trace.log_weight, trace.count, trace.work
+        m.particles = appended(m, m.particles, holding(m, INNER, 0, cast(Words, trace), TRACE_SIZE))
+        _give(m, trace.value)
+        if m.free > m.collect_at:
+            collect(m, m.stack)
     _describe(m)
     return count
 
@@ -194,4 +225,4 @@ def _describe(m: Machine) -> None:
     m.key[1] = 1 << 3 | CONTENT
 
 
-ENTRIES = (execute, gather, weigh, start_chain, run_chain, advance_particles)
+ENTRIES = (execute, gather, weigh, start_chain, run_chain, advance_particles, move_particles)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import cast
 
-from ppl.inference.machine.core.state import TOO_LARGE, Machine, decline
+from ppl.inference.machine.core.state import SLACK, TOO_LARGE, Machine, decline
 from ppl.inference.machine.core.words import (
     ARRAY,
     CELL,
@@ -19,8 +19,6 @@ from ppl.inference.machine.core.words import (
     word_of,
 )
 from ppl.native.subset.primitives import Words, rest
-
-NURSERY = 2**21  # Bytes.
 
 
 def new(m: Machine, kind: int, tag: int, count: int) -> Cell:
@@ -87,7 +85,7 @@ def collect(m: Machine, top: Words) -> None:
     # A new frame is not cleared, so it must find nothing that points to a cell's old place.
     for k in range((m.stack_mark - cast(int, top)) >> 3):
         top[k] = 0
-    m.stack_mark = cast(int, top)
+    m.stack_mark = min(m.stack_mark, cast(int, top) + 8 * m.largest_frame + SLACK)
     scanned = m.space
     while scanned < m.free:
         cell = cast(Cell, scanned)
@@ -97,7 +95,7 @@ def collect(m: Machine, top: Words) -> None:
     live = m.free - m.space
     if 2 * live > m.space_size:
         decline(m, TOO_LARGE)
-    m.collect_at = m.free + min(NURSERY + live + 8 * depth, m.space_size // 3)
+    m.collect_at = m.free + min(m.nursery + live + 8 * depth, m.space_size // 3)
 
 
 def _size(cell: Cell) -> int:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import cast
 
 from ppl.inference.machine.core.asking import ask_helper
-from ppl.inference.machine.core.enumeration import Survey
 from ppl.inference.machine.core.heap import new
+from ppl.inference.machine.core.inferring import innermost
 from ppl.inference.machine.core.outcomes import find, put
 from ppl.inference.machine.core.pausing import leave
 from ppl.inference.machine.core.state import ASK_CACHED, ASK_MEMOISED, Machine, require
@@ -44,6 +44,7 @@ def new_table(m: Machine, address: int, function: Word, most: Word) -> Word:
 
 def recall(m: Machine, table: Word, arguments: Word) -> Word:
     """Return from the caller with the result that this execution has, if there is one."""
+    require(m, is_a(table, TABLE))
     m.reach = min(m.reach, cell_of(table).serial)
     known = find(m, m.memo, table, arguments)
     if known == ABSENT:
@@ -65,6 +66,7 @@ def _from_outside(m: Machine, helper: int, table: Word, arguments: Word) -> Word
 
 def recall_cached(m: Machine, table: Word, arguments: Word) -> Word:
     """The same for a result that all executions share. Without one, this gives a Watch."""
+    require(m, is_a(table, TABLE))
     known = find(m, m.cached, table, arguments)
     if is_a(known, INNER):
         earlier = cast(Watch, cell_of(known))
@@ -81,10 +83,9 @@ def recall_cached(m: Machine, table: Word, arguments: Word) -> Word:
     watch = cast(Watch, new(m, INNER, 0, 5))
     watch.effects, watch.store_uses, watch.reach = m.effects, m.store_uses, m.reach
     watch.store, watch.result = m.store, UNDEFINED
-    if m.survey != UNDEFINED:  # The execution may fail before the call ends.
-        survey = cast(Survey, cell_of(m.survey))
-        survey.least_reach = min(survey.least_reach, m.reach)
-    m.reach = m.serial
+    if m.inference != UNDEFINED:  # The execution may fail before the call ends.
+        innermost(m).least_reach = min(innermost(m).least_reach, m.reach)
+    m.reach, m.watches = m.serial, m.watches + 1
     return word_of(watch)
 
 
@@ -93,7 +94,7 @@ def keep_cached(m: Machine, table: Word, arguments: Word, watched: Word, result:
         return keep(m, table, arguments, result)
     watch = cast(Watch, cell_of(watched))
     is_random = m.effects != watch.effects or m.reach < watch.serial
-    m.reach = min(m.reach, watch.reach)
+    m.reach, m.watches = min(m.reach, watch.reach), m.watches - 1
     if is_random:
         cast(Table, cell_of(table)).is_random = True
         m.reach = min(m.reach, cell_of(table).serial)

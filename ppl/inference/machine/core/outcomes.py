@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from typing import cast
 
+from ppl.inference.machine.core.families import MARGINAL, family_of
 from ppl.inference.machine.core.heap import copy, new, trade_spaces
-from ppl.inference.machine.core.state import Machine, require
+from ppl.inference.machine.core.state import Machine, descend, require
 from ppl.inference.machine.core.words import (
     ABSENT,
     ARRAY,
     BOX,
     BUILTIN,
     CELL,
+    DISTRIBUTION,
     INNER,
     OBJECT,
     OPAQUE,
@@ -23,7 +25,6 @@ from ppl.inference.machine.core.words import (
     Table,
     Word,
     cell_of,
-    is_a,
     is_number,
     mixed,
     word_of,
@@ -49,7 +50,9 @@ def hash_of(m: Machine, word: Word) -> int:
         return mixed(1, 0 if is_number(word) and (number == 0 or number != number) else word)
     cell = cell_of(word)
     if not cell.hash:
+        descend(m)
         cell.hash = _hash_of_cell(m, cell)
+        m.nesting -= 1
     return cell.hash
 
 
@@ -60,11 +63,11 @@ def _hash_of_cell(m: Machine, cell: Cell) -> int:
     if cell.kind in (BOX, BUILTIN):
         return mixed(2, cell.serial)
     total = 3
-    for k in range(cell.count):
+    for k in range(_compared(cell)):
         item = cell.items[k]
         if cell.kind == RAW:
             total = mixed(total, item)
-        elif item == UNDEFINED or is_a(item, INNER):
+        elif item == UNDEFINED:
             continue
         elif cell.kind == OBJECT:
             total += mixed(cell_of(shape_of(m, cell).keys).items[k], hash_of(m, item))
@@ -73,11 +76,19 @@ def _hash_of_cell(m: Machine, cell: Cell) -> int:
     return mixed(total, cell.kind)
 
 
+def _compared(cell: Cell) -> int:
+    """A marginal is its values and their probabilities, however it was found."""
+    return 2 if cell.kind == DISTRIBUTION and family_of(cell) == MARGINAL else cell.count
+
+
 def is_same(m: Machine, a: Word, b: Word) -> bool:
     if a == b:
         return True
     if a >> 48 == CELL and b >> 48 == CELL:
-        return hash_of(m, a) == hash_of(m, b) and _is_same_cell(m, cell_of(a), cell_of(b))
+        descend(m)
+        is_equal = hash_of(m, a) == hash_of(m, b) and _is_same_cell(m, cell_of(a), cell_of(b))
+        m.nesting -= 1
+        return is_equal
     x, y = number_of(a), number_of(b)
     return is_number(a) and is_number(b) and (x == y or (x != x and y != y))
 
@@ -89,9 +100,9 @@ def _is_same_cell(m: Machine, a: Cell, b: Cell) -> bool:
         return _is_within(m, a, b) and _is_within(m, b, a)
     if a.count != b.count or (a.tag != b.tag and a.kind != ARRAY):
         return False
-    for k in range(a.count):
+    for k in range(_compared(a)):
         x, y = a.items[k], b.items[k]
-        if x != y and (a.kind == RAW or not (is_a(x, INNER) or is_a(y, INNER) or is_same(m, x, y))):
+        if x != y and (a.kind == RAW or not is_same(m, x, y)):
             return False
     return True
 

@@ -5,12 +5,11 @@ from __future__ import annotations
 from typing import cast
 
 from ppl.inference.machine.core.heap import copy, new
-from ppl.inference.machine.core.state import CALLER, RETURN_TO, TOO_LARGE, Machine, decline
+from ppl.inference.machine.core.state import CALLER, RETURN_TO, SLACK, TOO_LARGE, Machine, decline
 from ppl.inference.machine.core.words import INNER, SWITCHED, Cell, Word, cell_of, word_of
 from ppl.native.subset.primitives import Words, rest
 
-_FIELDS = 5
-_SLACK = 2**12  # Bytes beyond a frame's arguments, which a primitive may write to.
+_FIELDS = 8
 
 
 class Paused(Cell):
@@ -21,12 +20,15 @@ class Paused(Cell):
     base: Words
     store: Word
     memo: Word
+    log_weight: float
+    factors: int
+    watches: int
 
 
 def reserve(m: Machine, top: Words) -> None:
     """Make sure that the stack reaches that far."""
-    if cast(int, top) + _SLACK > m.stack_mark:
-        m.stack_mark = cast(int, top) + 4 * _SLACK
+    if cast(int, top) + SLACK > m.stack_mark:
+        m.stack_mark = cast(int, top) + 4 * SLACK
         if m.stack_mark > m.stack_end:
             decline(m, TOO_LARGE)
 
@@ -48,7 +50,8 @@ def pause(m: Machine, base: Words) -> Word:
     count = (cast(int, m.top) - cast(int, base)) >> 3
     paused = cast(Paused, new(m, INNER, 0, _FIELDS + count))
     paused.pc, paused.frame, paused.base = m.pc, m.frame, base
-    paused.store, paused.memo = m.store, m.memo
+    paused.store, paused.memo, paused.watches = m.store, m.memo, m.watches
+    paused.log_weight, paused.factors = m.log_weight, m.factors
     copy(base, rest(paused.items, _FIELDS), count)
     m.frozen = m.serial
     return word_of(paused)
@@ -61,6 +64,7 @@ def resume(m: Machine, word: Word, value: Word) -> Word:
     reserve(m, rest(paused.base, count))
     copy(rest(paused.items, _FIELDS), paused.base, count)
     m.pc, m.frame, m.value = paused.pc, paused.frame, value
-    m.store, m.memo = paused.store, paused.memo
+    m.store, m.memo, m.watches = paused.store, paused.memo, paused.watches
+    m.log_weight, m.factors = paused.log_weight, paused.factors
     m.credit -= count
     return SWITCHED

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import cast
 
-from ppl.inference.machine.core import arrays, distributions, effects, enumeration, memo, tallies
+from ppl.inference.machine.core import arrays, distributions, effects, inferring, memo, tallies
 from ppl.inference.machine.core.asking import ask
 from ppl.inference.machine.core.families import (
     BERNOULLI,
@@ -44,7 +44,7 @@ SCORE, VALUES, MEAN, AVERAGE = range(23, 27)
 # These have effects, and are never asked of Python.
 DRAW, FLIP, DRAW_ITEM, SAMPLE, DEFINE, FACTOR, CONDITION, OBSERVE, OBSERVE_EQUAL = range(27, 36)
 NEW_TABLE, RECALL, KEEP, RECALL_CACHED, KEEP_CACHED, BEGIN, ARRIVE = range(36, 43)
-READ_STORE, WRITE_STORE, FOLLOWS_GUIDES, PASS, APPLY, APPLY_AT_KEY = range(43, 49)
+READ_STORE, WRITE_STORE, FOLLOWS_GUIDES, OUTPUT, PASS, APPLY, APPLY_AT_KEY = range(43, 50)
 
 
 def carry_out(m: Machine, callee: Word, address: int, given: Words, count: int) -> Word:
@@ -106,13 +106,14 @@ def _of_distribution(m: Machine, primitive: int, distribution: Word, second: Wor
         return bits_of(distributions.score(m, distribution, second))
     if family_of(cell_of(distribution)) > MARGINAL:
         return ABSENT
-    outcomes = distributions.outcomes_of(m, distribution).items
+    outcomes = distributions.outcomes_of(m, distribution, False).items
     values = cell_of(outcomes[0])
     if primitive == VALUES:
         return view(m, values, 0, values.count)
-    return tallies.average(
-        values if primitive == MEAN else cell_of(second), tallies.numbers_in(outcomes[1])
-    )
+    if primitive == AVERAGE:
+        require(m, is_a(second, ARRAY) and cell_of(second).count == values.count)
+        values = cell_of(second)
+    return tallies.average(values, tallies.numbers_in(outcomes[1]))
 
 
 def _with_effect(m: Machine, builtin: Builtin, address: int, given: Words, count: int) -> Word:
@@ -142,10 +143,12 @@ def _with_effect(m: Machine, builtin: Builtin, address: int, given: Words, count
         return memo.recall_cached(m, first, second)
     if primitive == KEEP_CACHED:
         return memo.keep_cached(m, first, second, given[2], given[3])
+    if primitive == OUTPUT:
+        return effects.output(m, word_of(builtin), given, count)
     if primitive == BEGIN:
-        return enumeration.begin(m, first, second)
+        return inferring.begin(m, first, second)
     if primitive == ARRIVE:
-        return enumeration.arrive(m, first)
+        return inferring.arrive(m, first)
     return _of_execution(m, primitive, given)
 
 
@@ -169,10 +172,11 @@ def _choose(m: Machine, builtin: Builtin, address: int, given: Words, count: int
 
 def _of_execution(m: Machine, primitive: int, given: Words) -> Word:
     if primitive == FOLLOWS_GUIDES:
-        return boolean(m.follows_guides and m.survey == UNDEFINED)
+        return boolean(m.follows_guides and m.inference == UNDEFINED)
     if primitive == PASS:
         m.passed, m.horizon = m.passed + 1, m.serial
         m.saved, m.credit = m.saved + m.credit - m.allowance, m.allowance
+        m.saved_outputs = m.outputs
         m.saved_store, m.saved_memo, m.frozen = m.store, m.memo, m.serial
         copy(m.random.state, m.saved_generator, SIZE + 1)
         return UNDEFINED

@@ -18,11 +18,11 @@ _FEW_CELLS, _PATIENCE = 300, 4000
 _FIRST, _LAST = 2 * ALL_OPEN, 2 * NONE_OPEN + 1
 
 
-def recollect(m: Machine, model: Word) -> Word:
+def recollect(m: Machine, model: Word, options: int) -> Word:
     """The marginal of an equal call, or else the variant under which to keep this one's."""
     variant = _FIRST
     while variant <= _LAST:
-        key = _key(m, model, variant)
+        key = _key(m, model, options, variant)
         entry = variant + 2 if key == ABSENT else find(m, m.remembered, variant, key)
         if entry == ABSENT:
             return variant
@@ -38,11 +38,13 @@ def is_worth_remembering(m: Machine, cells: int) -> bool:
     return cells > _FEW_CELLS or m.remembered_count < _PATIENCE + 4 * m.recollections
 
 
-def remember(m: Machine, model: Word, variant: int, marginal: Word, uses_store: bool) -> None:
+def remember(
+    m: Machine, model: Word, options: int, variant: int, marginal: Word, uses_store: bool
+) -> None:
     if m.remembered_count > _CAPACITY:
         m.remembered, m.remembered_count = UNDEFINED, 0
     while variant <= _LAST:
-        key, entry = _key(m, model, variant), marginal
+        key, entry = _key(m, model, options, variant), marginal
         if key == ABSENT:
             entry = variant + 2
         elif uses_store and not variant & 1:
@@ -55,8 +57,8 @@ def remember(m: Machine, model: Word, variant: int, marginal: Word, uses_store: 
         variant = _LAST + 1 if entry == marginal else entry
 
 
-def _key(m: Machine, model: Word, variant: int) -> Word:
-    m.arguments[0], m.arguments[1], m.key[0], m.key[1] = model, m.store, 0, 0
+def _key(m: Machine, model: Word, options: int, variant: int) -> Word:
+    m.arguments[0], m.arguments[1], m.key[0], m.key[1] = model, m.store, options, 0
     if not describe(m, m.arguments, 1 + (variant & 1), variant >> 1, _LARGEST_KEY):
         return ABSENT
     return holding(m, RAW, 0, m.key, m.key_length)

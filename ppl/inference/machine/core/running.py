@@ -75,7 +75,7 @@ def read(frame: Words, operand: Word) -> Word:
 
 def call(m: Machine, closure: Word, argument: Word) -> Word:
     """The result of a whole run. The argument may be ABSENT."""
-    frame = rest(m.stack, FIRST)
+    frame, m.watches, m.nesting = rest(m.stack, FIRST), 0, 0
     require(m, is_a(closure, CLOSURE))
     reserve(m, frame)
     frame[RETURN_TO], frame[CALLER], frame[DEPTH] = cast(int, m.halt), cast(int, m.stack), 0

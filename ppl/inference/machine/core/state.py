@@ -8,11 +8,11 @@ from ppl.inference.machine.core.twister import Twister
 from ppl.inference.machine.core.words import Word
 from ppl.native.subset.primitives import Words, call, long_jump
 
-# What choices and factors mean, outside any enumeration.
+# What choices and factors mean, outside any call of `Infer`.
 PLAIN, SCRIPT, FORWARD, WEIGHING, FILTERING, TRACING = range(6)
 
 # What the machine can request of Python.
-WRITE_CODE, WRITE_PLAN, BREATHE = range(3)
+WRITE_CODE, WRITE_PLAN, PRINT, BREATHE = range(4)
 
 # Why it can give up.
 UNUSUAL, TOO_LARGE, TOO_SLOW, REFUSED = range(1, 5)
@@ -29,6 +29,7 @@ RETURN_TO, CALLER, ADDRESS, DEPTH, ITSELF, FIRST = range(6)
     ASK_SCORE,
     ASK_LIKELIHOOD,
     ASK_OUTCOMES,
+    ASK_EXACT_OUTCOMES,
     ASK_ELEMENTS,
     ASK_OPTIONS,
     ASK_UNCONSTRAINED,
@@ -36,8 +37,11 @@ RETURN_TO, CALLER, ADDRESS, DEPTH, ITSELF, FIRST = range(6)
     ASK_MEMOISED,
     ASK_CACHED,
     ASK_STORED,
-) = range(14)
+    ASK_REQUEST,
+) = range(16)
 
+SLACK = 2**12  # Bytes beyond a frame's arguments, which a primitive may write to.
+_MOST_NESTING = 20_000
 SAVED_BY_A_CALL = 300  # Nanoseconds, against the interpreter.
 
 
@@ -63,6 +67,7 @@ class Machine:
     other_space: int
     space_size: int
     collect_at: int
+    nursery: int  # The least that it makes between two collections.
     may_collect: bool
     old: int
     old_free: int
@@ -74,6 +79,8 @@ class Machine:
     stack: Words
     stack_mark: int  # No word from here on has been written.
     stack_end: int
+    largest_frame: int
+    nesting: int  # Of the machine's own recursion over a value.
     halt: Words
     # Where a primitive was called. One that gives SWITCHED has set them to where to go on.
     pc: Words
@@ -106,8 +113,9 @@ class Machine:
     has_evidence: bool
     store: Word
     memo: Word
-    survey: Word
+    inference: Word  # The innermost call of `Infer`.
     tracer: int
+    outputs: int
 
     # How many steps of a script it has finished, and how the latest of them left things.
     passed: int
@@ -115,10 +123,13 @@ class Machine:
     saved: int  # Nanoseconds.
     saved_store: Word
     saved_memo: Word
+    saved_outputs: int
     saved_generator: Words
 
     # What calls have depended on, so that those of `cache` and `Infer` can be remembered.
-    effects: int
+    effects: int  # Choices and factors.
+    noises: int  # Calls of `Infer` that sample.
+    watches: int  # Cached calls in progress.
     store_uses: int
     reach: int  # The least serial of a `mem` table that was read.
     cached: Word
@@ -142,6 +153,12 @@ def decline(m: Machine, reason: int) -> NoReturn:
 def require(m: Machine, truth: bool) -> None:
     if not truth:
         decline(m, UNUSUAL)
+
+
+def descend(m: Machine) -> None:
+    """The caller takes one from `nesting` on its way back."""
+    m.nesting += 1
+    require(m, m.nesting < _MOST_NESTING)
 
 
 def request(m: Machine, what: int, argument: int) -> int:

@@ -37,6 +37,11 @@ class Marginal(Cell):
     values: Word  # In order of discovery.
     log_probs: Word
     log_evidence: Word
+    # How it was found, for Python's sake.
+    method: Word
+    draws: Word
+    is_exact: Word
+    cut_at: Word  # The executions after which it stopped, or UNDEFINED.
     lookups: Word  # UNDEFINED until they are needed.
 
 
@@ -77,7 +82,7 @@ def count_in(m: Machine, tally: Tally, value: Word, log_weight: float) -> int:
 
 
 def marginal_of(m: Machine, tally: Tally) -> Marginal:
-    """It takes over the tally's arrays."""
+    """It takes over the tally's arrays. The caller says how it was found."""
     weights, count = numbers_in(tally.log_weights), cell_of(tally.values).count
     top, total = -inf, 0.0
     for k in range(count):
@@ -87,7 +92,7 @@ def marginal_of(m: Machine, tally: Tally) -> Marginal:
     total = log(total)
     for k in range(count):
         weights[k] = weights[k] - top - total
-    marginal = cast(Marginal, new(m, DISTRIBUTION, MARGINAL * CLASS, 4))
+    marginal = cast(Marginal, new(m, DISTRIBUTION, MARGINAL * CLASS, 8))
     marginal.values, marginal.log_probs = tally.values, tally.log_weights
     marginal.log_evidence, marginal.lookups = bits_of(top + total), UNDEFINED
     return marginal

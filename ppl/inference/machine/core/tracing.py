@@ -97,8 +97,9 @@ def sample(m: Machine, address: int, distribution: Word, kernel: Word) -> Word:
     """The caller must stop the execution if it has become too long."""
     cell = cell_of(distribution)
     if is_listed(cell):
-        place = _choose(m, address, positions(m, cell), UNDEFINED)
-        return choices_in(m, cell).items[int(number_of(place))]
+        place = int(number_of(_choose(m, address, positions(m, cell), UNDEFINED)))
+        require(m, 0 <= place < choices_in(m, cell).count)
+        return choices_in(m, cell).items[place]
     if family_of(cell) == INDEPENDENT:
         elements = cell_of(ask_helper(m, ASK_ELEMENTS, distribution, UNDEFINED))
         values = new(m, ARRAY, 0, elements.count)
@@ -119,7 +120,8 @@ def _choose(m: Machine, address: int, distribution: Word, kernel: Word) -> Word:
     place = tracer.place
     tracer.place += 1
     if place < tracer.given:
-        choice_of(cell_of(tracer.old).items[place]).mark = tracer.run
+        if place < cell_of(tracer.old).count:
+            choice_of(cell_of(tracer.old).items[place]).mark = tracer.run
         return choice_of(tracer.choices[place]).value
     if place >= tracer.most:
         tracer.is_too_long = True

@@ -21,10 +21,8 @@ UNDEFINED, NULL, FALSE, TRUE, ABSENT, NUMBER_HOLE, ITEM_HOLE, SWITCHED, FAILED, 
 )
 
 # A text is its place in a list that Python keeps, and which starts with these.
-FIRST_TEXTS = ("", "length", "p", "ps", "vs", "method", "model", "enumerate", "auto", "$fixed")
-EMPTY, LENGTH, P, PS, VS, METHOD, MODEL, ENUMERATE, AUTO, FIXED = range(
-    TEXT << 48, (TEXT << 48) + len(FIRST_TEXTS)
-)
+FIRST_TEXTS = ("", "length", "p", "ps", "vs", "model")
+EMPTY, LENGTH, P, PS, VS, MODEL = range(TEXT << 48, (TEXT << 48) + len(FIRST_TEXTS))
 
 # The kinds of cell, and what each has as its tag and its items.
 ARRAY = 0  # 1 for a column of data; the items.
