@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ppl.inference.machine.core import families, primitives
-from ppl.inference.machine.core.describing import CONTENT, NUMBERS, SHALLOW
+from ppl.inference.machine.core.describing import ARRANGING, CONTENT, NUMBERS, SHALLOW
 from ppl.interpreter.builtins import Builtin
 
 PRIMITIVES = {
@@ -97,4 +97,6 @@ def primitive_of(builtin: Builtin) -> int:
 
 def manner_of(builtin: Builtin) -> int:
     """What staging may leave unknown in its arguments, a plan may leave open."""
+    if builtin.name in ("$grouped", "$ordered"):  # These only move their first argument's items.
+        return ARRANGING
     return {"structural": SHALLOW, "numeric": NUMBERS}.get(builtin.staging, CONTENT)

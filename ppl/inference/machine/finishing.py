@@ -104,7 +104,7 @@ def _run(machine: Machine, block: Block, bindings: Bindings, fewest: int) -> _En
         raise Declined("`globalStore` is held in a variable")
     machine.enter(entries.gather, machine.memory.add_old([*map(writer.operand, live)]), len(live))
     cost = _CELL_COST * registers.visited_count + _WORD_COST * registers.key_length
-    if cost > registers.saved + registers.allowance:
+    if cost > registers.saved:
         raise Declined("the results would take too long to copy")
     values, store, memoised, cached = machine.results()
     for table, arguments, result in _triples(cached):

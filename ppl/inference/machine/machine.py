@@ -50,7 +50,7 @@ class Machine:
         self.entries = library.load(entries.ENTRIES, _SOURCES, self.session.host.notice)
         self.memory = memory = Memory()
         self.registers = m = memory.registers
-        m.credit, m.allowance, m.most_work, m.fuel = credit, credit, MOST_WORK, running.FUEL
+        m.credit, m.most_work, m.fuel = credit, MOST_WORK, running.FUEL
         self.importer = importer = Importer(memory, caller, memoised)
         self.word = importer.word
         self.planner = Planner(importer, Formula())

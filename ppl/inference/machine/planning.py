@@ -51,7 +51,7 @@ class Planner:
         memory = self.importer.memory
         self.formula.restart(0)
         reading = Reading(self.importer, self.stand_in)
-        self.is_open = reading.words[1] & 7 < CONTENT
+        self.is_open = reading.words[1] & 15 != CONTENT
         try:
             code = self.instructions(reading)
         except (Unstageable, *FAULTS):

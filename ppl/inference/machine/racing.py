@@ -60,7 +60,7 @@ class _Lost(Race):
 
 @contextmanager
 def racing(session: Session, attempt: Callable[[float, float], Any]) -> Iterator[Race]:
-    race = Race()
+    race = Race() if least_work(session) < inf else _Lost()
     race.session, race.attempt, race.calls, race.due = (
         session,
         attempt,

@@ -45,7 +45,7 @@ class Reading:
                 else:
                     items[place] = known[word] if word in known else stand_in(word)
         self.starts: list[int] = []
-        start = end = 2 + (self.words[1] >> 3)
+        start = end = 2 + (self.words[1] >> 4)
         while start < length:
             self.starts.append(start)
             start += 1 + (self.words[start] >> 4 & 2**26 - 1)

@@ -155,5 +155,5 @@ def test_what_has_no_end_or_no_sense_is_declined(on_machine, text):
 
 def test_a_timeout_stops_it(entered):
     with pytest.raises(ppl.Error, match="stopped after"):
-        ppl.run(BUSY + "busy(60)", timeout=0.5)
+        ppl.infer(BUSY + "busy(60)", timeout=0.5)
     assert entered

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import cast
 
-from ppl.inference.machine.core.describing import LONGEST_KEY, describe
+from ppl.inference.machine.core.describing import CONTENT, LONGEST_KEY, describe
 from ppl.inference.machine.core.heap import copy, new
 from ppl.inference.machine.core.state import (
     SAVED_BY_A_CALL,
@@ -73,8 +73,8 @@ def ask(m: Machine, builtin: Word, arguments: Words, count: int) -> Word:
     while result == ABSENT:
         if not describe(m, arguments, count, manner, LONGEST_KEY):
             decline(m, TOO_LARGE)
-        m.key[0], m.key[1] = builtin, count << 3 | manner
-        result, manner = _follow(m, _instructions(m)), manner + 1
+        m.key[0], m.key[1] = builtin, count << 4 | manner
+        result, manner = _follow(m, _instructions(m)), min(manner + 1, CONTENT)
     m.credit += SAVED_BY_A_CALL
     return result
 

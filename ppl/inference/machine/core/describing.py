@@ -12,6 +12,7 @@ from ppl.inference.machine.core.families import MARGINAL, family_of
 from ppl.inference.machine.core.heap import is_old
 from ppl.inference.machine.core.state import Machine, descend
 from ppl.inference.machine.core.words import (
+    ARRAY,
     BOX,
     CELL,
     CLOSURE,
@@ -27,6 +28,7 @@ from ppl.inference.machine.core.words import (
     Cell,
     Word,
     cell_of,
+    is_a,
     is_whole,
 )
 from ppl.native.subset.primitives import Words, number_of
@@ -36,6 +38,7 @@ from ppl.native.subset.primitives import Words, number_of
 SHALLOW, SHALLOW_WITH_WHOLES, NUMBERS, NUMBERS_WITH_WHOLES, CONTENT = range(5)
 # For a model: which young cells are opened, while the others are known by their serials.
 ALL_OPEN, CLOSURES_OPEN, NONE_OPEN = range(5, 8)
+ARRANGING = 8  # As CONTENT, except that the items of a first array are left open.
 
 LONGEST_KEY = 2**24
 _SMALL = 32  # An old cell of more items is quicker to know by its place.
@@ -45,6 +48,9 @@ def describe(m: Machine, values: Words, count: int, manner: int, longest: int) -
     """False if that takes more than `longest` words. The first two are left to the caller."""
     if count + 2 >= longest:
         return False
+    is_arranged = manner == ARRANGING and is_a(values[0], ARRAY) and values[0] != values[1]
+    is_arranged = is_arranged and not is_old(m, cell_of(values[0]))
+    manner = CONTENT if manner == ARRANGING else manner
     m.stamp += 1
     m.visited_count = m.slot_count = done = 0
     key, length = m.key, 2 + count
@@ -55,7 +61,7 @@ def describe(m: Machine, values: Words, count: int, manner: int, longest: int) -
         if length + cell.count >= longest:
             return False
         key[length] = cell.kind | cell.count << 4 | cell.tag << 30
-        is_shallow = manner < NUMBERS and cell.kind <= CLOSURE
+        is_shallow = (manner < NUMBERS and cell.kind <= CLOSURE) or (is_arranged and done == 0)
         for k in range(cell.count):
             item = cell.items[k]
             if is_shallow and item != UNDEFINED and item != NULL:

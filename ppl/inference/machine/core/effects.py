@@ -97,7 +97,7 @@ def output(m: Machine, builtin: Word, given: Words, count: int) -> Word:
     require(m, m.mode == SCRIPT and m.inference == UNDEFINED)
     require(m, not (m.effects or m.noises or m.watches))
     require(m, describe(m, given, count, CONTENT, LONGEST_KEY))
-    m.key[0], m.key[1] = builtin, count << 3 | CONTENT
+    m.key[0], m.key[1] = builtin, count << 4 | CONTENT
     m.credit, m.outputs = m.credit - PLAN_COST - WORD_COST * m.key_length, m.outputs + 1
     request(m, PRINT, 0)
     return UNDEFINED

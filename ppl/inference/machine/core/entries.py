@@ -222,7 +222,7 @@ def _describe(m: Machine) -> None:
     m.arguments[0] = m.results
     if not describe(m, m.arguments, 1, CONTENT, LONGEST_KEY):
         decline(m, TOO_LARGE)
-    m.key[1] = 1 << 3 | CONTENT
+    m.key[1] = 1 << 4 | CONTENT
 
 
 ENTRIES = (execute, gather, weigh, start_chain, run_chain, advance_particles, move_particles)

@@ -175,7 +175,7 @@ def _of_execution(m: Machine, primitive: int, given: Words) -> Word:
         return boolean(m.follows_guides and m.inference == UNDEFINED)
     if primitive == PASS:
         m.passed, m.horizon = m.passed + 1, m.serial
-        m.saved, m.credit = m.saved + m.credit - m.allowance, m.allowance
+        m.saved = m.credit
         m.saved_outputs = m.outputs
         m.saved_store, m.saved_memo, m.frozen = m.store, m.memo, m.serial
         copy(m.random.state, m.saved_generator, SIZE + 1)

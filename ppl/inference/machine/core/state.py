@@ -54,7 +54,6 @@ class Machine:
     escape: Words
     reason: int
     credit: int  # The nanoseconds that it may still lose to the interpreter.
-    allowance: int  # The credit with which each step of a script begins.
     fuel: int  # The calls until Python next gets a breath.
     most_depth: int
     most_turns: int
@@ -120,7 +119,7 @@ class Machine:
     # How many steps of a script it has finished, and how the latest of them left things.
     passed: int
     horizon: int  # A serial.
-    saved: int  # Nanoseconds.
+    saved: int  # The credit.
     saved_store: Word
     saved_memo: Word
     saved_outputs: int
