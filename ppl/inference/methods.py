@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ppl.errors import Error
 from ppl.inference.exact import enumeration
 from ppl.inference.exact.survey import NotEnumerable
-from ppl.inference.machine.gate import SPEED_UP
+from ppl.inference.machine.gate import SPEED_UP, Declined, note_declined
 from ppl.inference.problem import Problem, Unsuitable
 from ppl.numeric.node import Unstageable
 from ppl.posterior.posterior import Posterior
@@ -135,7 +135,11 @@ def _by_the_better_engine(method: Method, problem: Problem) -> Posterior:
     allowance = _graph_allowance(problem) if place else 0
     if allowance and (posterior := _sample_on_graph(place, problem, allowance)):
         return posterior
-    posterior = _load(method.on_traces)(problem)
+    try:
+        posterior = _load(method.on_traces)(problem)
+    except Declined:
+        note_declined(problem)
+        posterior = _load(method.on_traces)(problem)
     if posterior.problems and allowance and not (problem.obstacle or problem.session.stopping):
         return _sample_on_graph(place, problem, _SECOND_TRY * allowance) or posterior
     return posterior

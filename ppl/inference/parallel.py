@@ -49,7 +49,7 @@ class Crew(Generic[T]):
         jobs = min(session.settings.jobs, len(self.tasks)) if hasattr(os, "fork") else 1
         if not (self.may_spread and (jobs > 1 or session.cluster) and work > WORTH_FORKING):
             return
-        self.may_spread = False
+        self.may_spread, session.races = False, []  # No process sees all the work now.
         if problem.effects & _UNSHAREABLE:
             return
         # A result may hold values that were made before now, whose identity must survive.

@@ -71,7 +71,7 @@ def _describe(parser: ArgumentParser, command: str) -> None:
     add("--lag", "N", "steps skipped between draws", type=int)
     add("--chains", "N", "Markov chains (default: 4)", type=int)
     add("--seed", "S", "the same seed gives the same output", type=int)
-    add("--engine", "E", "auto, or interpreter, which builds no graph")
+    add("--engine", "E", "auto, or interpreter, which compiles nothing")
     add("--jobs", "N", "cores to use (default: all)", type=int)
     add("--cluster", "ADDRESS", "a Dask scheduler, whose workers take the place of cores")
     add("--timeout", "SECONDS", "stop then, and report what there is", type=float)

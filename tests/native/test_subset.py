@@ -73,7 +73,7 @@ def records(first: Counter, second: Doubler) -> float:
 
 
 def changes_kind(a: int) -> float:
-    a = a / 2
+    a /= 2
     return a
 
 

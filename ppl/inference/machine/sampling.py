@@ -12,18 +12,26 @@ from ppl.inference.machine.gate import credit_for
 from ppl.inference.machine.machine import Machine
 from ppl.inference.mcmc.trace import STEP_WORK, Stretch, Trace
 from ppl.inference.memo import assume_all_was_read
+from ppl.inference.parallel import ROUND
 from ppl.inference.problem import Problem
 from ppl.interpreter.values import Value
 from ppl.native.subset.kinds import structure_of
 from ppl.numeric.random import ScalarRandom
 
+_PROBATION = 1 / 30
+
 
 class Sampler:
-    """One machine for a model, made when first needed: a copy sent to a cluster makes its own."""
+    """One machine for a model, made when first needed: a copy sent to a cluster makes its own.
+
+    A job that may use several processes first does `probation` of its work on the side. Once it is
+    trusted it is never too slow, since that would depend on how the work was shared out.
+    """
 
     def __init__(self, problem: Problem, work: float) -> None:
         self.problem = problem
-        self.work = work
+        self.probation = min(work * _PROBATION, ROUND)
+        self.credit = credit_for(self.probation)
         self._machine: Machine | None = None
         self.model = 0
 
@@ -34,9 +42,12 @@ class Sampler:
     def machine(self) -> Machine:
         if self._machine is None:
             parent = self.problem.parent
-            machine = Machine(parent, parent.store, parent.memo, credit_for(self.work))
+            machine = Machine(parent, parent.store, parent.memo, self.credit)
             self.model, self._machine = machine.word(self.problem.model), machine
         return self._machine
+
+    def trust(self) -> None:
+        self.credit = self.machine.registers.credit = 2**62
 
     def enter(self, random: ScalarRandom, entry: Any, *given: Any, room: int) -> tuple[int, Any]:
         """Call it with that generator and so much room for output. Gives its count, and that."""

@@ -37,11 +37,9 @@ class Choice:
     """A choice among listed values is recorded as a choice of position.
 
     `extra` is its Drift, the name of its block or, for a seed, a list of the result that it gave.
-    In the tree of executions, `siblings` has the choices made at this point, by value, and
-    `next` is the first made at the next point, or the finished trace.
     """
 
-    __slots__ = ("address", "distribution", "extra", "next", "score", "siblings", "value")
+    __slots__ = ("address", "distribution", "extra", "score", "value")
 
     def __init__(
         self, address: int, distribution: Distribution, value: Value, score: float, extra: Any
@@ -51,8 +49,6 @@ class Choice:
         self.value = value
         self.score = score
         self.extra = extra
-        self.siblings: dict[Value, Choice] | None = None
-        self.next: Any = None
 
 
 class Trace:
@@ -138,16 +134,10 @@ class Tracer(Handler):
         self.old, self.places, self.loose = old.choices, old.places or old.index(), loose
         self.muted = bool(given)
 
-    def trace(
-        self,
-        given: list[Choice],
-        old: Trace = EMPTY,
-        loose: range = NOTHING,
-        log_ratio: float = 0.0,
-    ) -> Trace:
+    def trace(self, given: list[Choice], old: Trace = EMPTY, loose: range = NOTHING) -> Trace:
         """A new trace, which takes over the list `given`."""
         self.prepare(given, old, loose)
-        self.log_ratio, self.work = log_ratio, self.problem.plain_work
+        self.log_ratio, self.work = 0.0, self.problem.plain_work
         try:
             value = self.run(ROOT)
         except Stopped:

@@ -10,11 +10,10 @@ from typing import Any
 
 from ppl.errors import Span
 from ppl.inference.audit import check_reach
-from ppl.inference.machine.gate import SPEED_UP, Declined, may_sample, note_declined, sampler_for
+from ppl.inference.machine.gate import SPEED_UP, may_sample, sampler_for
 from ppl.inference.mcmc.trace import STEP_WORK, Stretch, Trace, Tracer
 from ppl.inference.mcmc.trace_kernel import Kernel
 from ppl.inference.mcmc.trace_start import CANDIDATES, first_trace
-from ppl.inference.mcmc.trace_tree import Tree
 from ppl.inference.parallel import ROUND, Crew
 from ppl.inference.problem import DEFAULT_CHAINS, Problem
 from ppl.inference.trial import try_out
@@ -39,10 +38,10 @@ GLANCES = 10  # Sweeps of the warm-up, which show whether the structures repeat.
 
 
 class Chain:
-    def __init__(self, problem: Problem, number: int, tree: Tree | None) -> None:
+    def __init__(self, problem: Problem, number: int) -> None:
         self.number = number
         tracer = Tracer(problem, ScalarRandom(derive_seed(problem.seed, number)))
-        self.kernel = Kernel(tracer, tree)
+        self.kernel = Kernel(tracer)
         self.trace = first_trace(tracer, 1 if problem.is_nested else CANDIDATES)
 
     def __call__(self, counts: list[int], thinning: int, is_tuning: bool) -> Stretch:
@@ -72,8 +71,7 @@ class Run:
 
     def __init__(self, problem: Problem, switches: Sequence[Span]) -> None:
         self.problem, self.switches = problem, switches
-        tree = Tree()
-        self.chains: list[Any] = [Chain(problem, n, tree) for n in range(_count_chains(problem))]
+        self.chains: list[Any] = [Chain(problem, n) for n in range(_count_chains(problem))]
         self.crew: Crew[Stretch] = Crew(problem, self.chains)
         self.speed = 1  # Against the interpreter's.
         self.stretches: list[list[Stretch]] = [[] for _ in self.chains]
@@ -132,6 +130,10 @@ class Run:
 
     def _take_up_machine(self, work: float) -> None:
         if self.speed == 1 and (sampler := sampler_for(self.problem, work)):
+            spare = ScalarRandom(derive_seed(self.problem.seed, len(self.chains)))
+            steps = ceil(sampler.probation / self.step_work)
+            sampler.chain(0, self.chains[0].trace, spare)([steps], 1, True)
+            sampler.trust()
             chains = [sampler.chain(c.number, c.trace, c.kernel.random) for c in self.chains]
             self.crew, self.speed = Crew(self.problem, chains), SPEED_UP
             if self.problem.session.cluster:
@@ -223,10 +225,6 @@ def run(problem: Problem, switches: Sequence[Span] = ()) -> Posterior:
     chains, samples = Run(problem, switches), problem.request.samples
     try:
         draws, problems = _until_mixed(chains) if samples is None else _counted(chains, samples)
-    except Declined:
-        note_declined(problem)
-        chains.crew.dismiss()
-        return run(problem, switches)
     finally:
         chains.crew.dismiss()
     highest = max(max(each.log_weights, default=-inf) for kept in chains.stretches for each in kept)

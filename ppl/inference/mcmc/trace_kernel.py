@@ -10,7 +10,6 @@ from ppl.distributions.base import Distribution
 from ppl.errors import Error
 from ppl.inference.mcmc.metropolis import DRIFTING, Metropolis, Rate, Walk, way_of
 from ppl.inference.mcmc.trace import Choice, Drift, TooLong, Trace, Tracer
-from ppl.inference.mcmc.trace_tree import Tree
 from ppl.interpreter.convert import show
 from ppl.interpreter.execution import UNADDRESSED, Execution
 from ppl.interpreter.intrinsics import require_function
@@ -23,10 +22,9 @@ class Kernel(Metropolis[Trace]):
     old: Choice
     value: Value  # The one that is proposed for it.
 
-    def __init__(self, tracer: Tracer, tree: Tree | None = None) -> None:
+    def __init__(self, tracer: Tracer) -> None:
         super().__init__(tracer.random, Rate(), Rate())
         self.tracer = tracer
-        self.tree = tree
         self.walks: dict[int, Walk] = {}
 
     def select(self, trace: Trace, site: int) -> tuple[int, bool]:
@@ -91,15 +89,11 @@ class Kernel(Metropolis[Trace]):
 
     def vary(self, trace: Trace, site: int, most: int) -> tuple[Trace, float]:
         tracer, old, value = self.tracer, self.old, self.value
-        choice = old.siblings and old.siblings.get(value)
-        if not choice:
-            family, extra = old.distribution, None if type(old.extra) is list else old.extra
-            choice = Choice(old.address, family, value, family.score(value), extra)
+        family, extra = old.distribution, None if type(old.extra) is list else old.extra
+        choice = Choice(old.address, family, value, family.score(value), extra)
         loose = range(self.loose_start, self.loose_stop)
         tracer.most_choices, tracer.block = most, old.extra if self.is_block else None
         try:
-            if self.tree:
-                return self.tree.vary(tracer, trace, site, choice, loose), tracer.log_ratio
             return tracer.trace([*trace.choices[:site], choice], trace, loose), tracer.log_ratio
         except TooLong:
             return trace, -inf

@@ -10,7 +10,7 @@ from ppl import limits
 from ppl.errors import Error
 from ppl.inference.audit import check_reach
 from ppl.inference.handler import FAILED, Handler
-from ppl.inference.machine.gate import SPEED_UP, Declined, note_declined, sampler_for
+from ppl.inference.machine.gate import SPEED_UP, sampler_for
 from ppl.inference.machine.racing import spend
 from ppl.inference.parallel import ROUND, Crew
 from ppl.inference.particles.guides import (
@@ -66,11 +66,8 @@ class Stream(Handler):
         self.log_prior = 0.0
 
     def __call__(self, counts: list[int], least: float) -> Batch:
-        if self.sampler and not self.problem.is_declined:
-            try:
-                return self.on_machine(self.sampler, counts[self.number], least)
-            except Declined:
-                note_declined(self.problem)
+        if self.sampler:
+            return self.on_machine(self.sampler, counts[self.number], least)
         values, marks, scores, top, self.work = [], [], [], -inf, 0
         for _ in range(counts[self.number]):
             self.log_prior = 0.0
@@ -212,6 +209,10 @@ class _StreamPile(Pile):
 
     def take_up_machine(self, work: float) -> None:
         if sampler := sampler_for(self.problem, work):
+            spare = type(self.streams[0])(self.problem, len(self.streams))
+            spare.follows_guides = self.streams[0].follows_guides
+            spare.on_machine(sampler, ceil(sampler.probation / self.cost), inf)
+            sampler.trust()
             self.may_hurry, self.cost = False, self.cost / SPEED_UP
             for stream in self.streams:
                 stream.sampler = sampler

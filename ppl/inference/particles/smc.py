@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from ppl import limits
 from ppl.errors import Error
-from ppl.inference.machine.gate import Declined, note_declined, sampler_for
+from ppl.inference.machine.gate import sampler_for
 from ppl.inference.mcmc.trace import Tracer
 from ppl.inference.mcmc.trace_start import first_trace
 from ppl.inference.particles.guides import first_address
@@ -78,11 +78,7 @@ def _populate(problem: Problem, count: int, trial: Trial) -> Population:
 
 def run(problem: Problem) -> Posterior:
     trial = try_out(problem, runs=10)
-    try:
-        return grow(problem, lambda count: _populate(problem, count, trial), FIRST_PARTICLES)
-    except Declined:
-        note_declined(problem)
-        return run(problem)
+    return grow(problem, lambda count: _populate(problem, count, trial), FIRST_PARTICLES)
 
 
 def grow(problem: Problem, populate: Callable[[int], Particles], first: int) -> Posterior:

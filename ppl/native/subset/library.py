@@ -29,7 +29,7 @@ def load(
     files = [file for source in (*sources, os.path.dirname(__file__)) for file in _files(source)]
 
     def compile_entries() -> bytes:
-        notice("compiling for this processor; it happens once, and takes a few seconds")
+        notice("compiling for this processor; it happens once, and takes a moment")
         from ppl.native.subset.module import Module
 
         return jit.object_code(Module(files, flags).text(entries), optimise=True)

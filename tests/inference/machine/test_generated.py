@@ -67,7 +67,7 @@ def weighed(problem, is_native):
 
 
 def chained(problem, is_native):
-    chain = Chain(problem, 0, None)
+    chain = Chain(problem, 0)
     if is_native:
         chain = Sampler(problem, 1e7).chain(0, chain.trace, chain.kernel.random)
     chain([100], 1, True)

@@ -72,6 +72,7 @@ def compare():
         sampler, answered = Sampler(runtime.problem_of(function, root), 1e9), 0
         registers = sampler.machine.registers
         store = registers.store
+        sampler.trust()
         for seed, row in enumerate(rows):
             model = bind(root, 0, function, [float(VALUES.index(each)) for each in row])
             sampler.model = sampler.machine.word(model)

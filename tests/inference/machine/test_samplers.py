@@ -44,7 +44,8 @@ MODELS = {
     "broken sticks": (
         """const stick = mem((k) => beta(1, 1)), mean = mem((k) => gaussian(0, 1));
         const pick = (k) => flip(stick(k)) ? k : pick(k + 1);
-        const ks = map((x) => { const k = pick(0); observe(Gaussian(mean(k), 1), x); return k; }, [-1, 2]);
+        const place = (x) => { const k = pick(0); observe(Gaussian(mean(k), 1), x); return k; };
+        const ks = map(place, [-1, 2]);
         return ks[0] == ks[1] ? 1 : 0""",
         special.expit(
             stats.multivariate_normal([0, 0], [[2, 1], [1, 2]]).logpdf([-1, 2])
@@ -71,7 +72,7 @@ def test_a_filter_and_its_evidence(evaluate, entered, moves):
     """A random walk seen with noise is jointly Gaussian."""
     ys = [0.5, 2.0, 1.0, 4.0, 3.0]
     text = f"""const d = Infer({{method: 'SMC', particles: 8000, rejuvSteps: {moves}}}, () =>
-        reduce((y, x) => {{ const next = gaussian(x, 1); observe(Gaussian(next, 1), y); return next; }},
+        reduce((y, x) => {{ const z = gaussian(x, 1); observe(Gaussian(z, 1), y); return z; }},
           0, {ys[::-1]}));
         [expectation(d), d.normalizationConstant]"""
     steps = np.arange(1, 6)
@@ -95,6 +96,15 @@ def test_the_command_line_amends_no_nested_call(evaluate, entered):
     values = evaluate(text, method="forward", samples=1000).answer.values
     assert values == pytest.approx([0] * 1000)
     assert entered[-1] == "weigh"
+
+
+@pytest.mark.parametrize("method", ["mh", "rejection"])
+def test_the_draws_are_the_same_on_any_number_of_cores(evaluate, entered, monkeypatch, method):
+    monkeypatch.setattr("ppl.inference.parallel.WORTH_FORKING", 0)
+    text = MODELS["broken sticks"][0].replace("? 1 : 0", "? {at: mean(ks[0])} : 'apart'")
+    one, two = (evaluate(text, method=method, samples=400, jobs=jobs).answer for jobs in (1, 2))
+    assert list(one.each(one.values)) == list(two.each(two.values))
+    assert "declined" not in entered
 
 
 def test_a_late_refusal_changes_no_draw(evaluate, entered):

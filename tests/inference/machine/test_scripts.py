@@ -56,13 +56,15 @@ SCRIPTS = {
         ["1 2"],
     ),
     "shared parts and cycles": (
-        """const make = () => { const even = (n) => n == 0 || odd(n - 1), odd = (n) => n > 0 && even(n - 1);
+        """const make = () => {
+          const even = (n) => n == 0 || odd(n - 1), odd = (n) => n > 0 && even(n - 1);
           const part = [busy(12)]; return {even, a: part, b: part}; };
         const made = make(); stay(); print(made.even(7), made.a === made.b)""",
         ["false true"],
     ),
     "a value changed in place": (
-        "const xs = [1]; const f = () => { xs.push(2); return busy(12) + xs.length; }; print(f(), busy(13), xs)",
+        """const xs = [1]; const f = () => { xs.push(2); return busy(12) + xs.length; };
+        print(f(), busy(13), xs)""",
         ["146 233 [ 1, 2 ]"],
     ),
     "arrays that grow from one": (
@@ -77,7 +79,8 @@ SCRIPTS = {
         ["[ true, true, true ]"],
     ),
     "a model that reads the store or a memo": (
-        """const f = mem(() => globalStore.n), read = () => Infer(() => globalStore.n), n = busy(12);
+        """const f = mem(() => globalStore.n), read = () => Infer(() => globalStore.n);
+        busy(12);
         print(Infer(() => { globalStore.n = randomInteger(3); f();
           return sample(read()) + sample(Infer(() => f())); }).support())""",
         ["[ 0, 2, 4 ]"],
@@ -119,7 +122,8 @@ def test_an_error_keeps_its_place_and_earlier_output(printed, entered):
 
 def test_nested_reasoning_stays_polynomial(on_machine):
     text = """const agent = (state, n) => Infer(() => { const x = flip(state.p);
-          if (n > 0) { condition(sample(agent({...state}, n - 1)) || sample(agent({...state}, n - 1)) || x); }
+          const other = () => sample(agent({...state}, n - 1));
+          if (n > 0) { condition(other() || other() || x); }
           return x; });
         Math.exp(agent({p: 0.1}, 60).score(true))"""
     p = 0.1
@@ -131,7 +135,7 @@ def test_nested_reasoning_stays_polynomial(on_machine):
 def test_nested_samplers(on_machine):
     text = """const d = Infer({method: 'rejection', samples: 1000}, () => {
           const p = uniform(0, 1); observe(Bernoulli(p), true);
-          return p + 0 * sample(Infer({method: 'forward', samples: 2}, () => { condition(false); return 1; })); });
+          return sample(Infer({method: 'forward'}, () => { condition(false); return p; })); });
         expectation(d)"""
     assert on_machine(text) == pytest.approx(2 / 3, abs=4.5 * math.sqrt(1 / 18 / 1000))
 

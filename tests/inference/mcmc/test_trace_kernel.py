@@ -8,7 +8,6 @@ from ppl import runtime
 from ppl.errors import Error, Source
 from ppl.inference.mcmc.trace import Tracer
 from ppl.inference.mcmc.trace_kernel import Kernel
-from ppl.inference.mcmc.trace_tree import Tree
 from ppl.interpreter.session import Host, Session, Settings
 from ppl.numeric.random import ScalarRandom
 
@@ -25,11 +24,11 @@ TINY = {
 }
 
 
-def kernel_for(body, tree=None):
+def kernel_for(body):
     session = Session(Settings(engine="interpreter"), Host(), {})
     model = runtime.run(Source("test.ppl", f"() => {{ {body} }}"), session)
     problem = runtime.problem_of(model, runtime.root_execution(session))
-    kernel = Kernel(Tracer(problem, ScalarRandom(1)), tree)
+    kernel = Kernel(Tracer(problem, ScalarRandom(1)))
     kernel.reach, kernel.wide_share = 0.8, 0.3  # So that every kind of move is common.
     return kernel
 
@@ -44,15 +43,6 @@ def test_the_transition_matrix_is_in_detailed_balance(evaluate, name):
         there, back = exact[a] * moves[a][b], exact[b] * moves[b][a]
         assert abs(there - back) <= 4.5 * sqrt((exact[a] + exact[b]) * max(there, back)), (a, b)
     assert all(len(reached) > 1 and set(reached) <= set(exact) for reached in moves.values())
-
-
-@pytest.mark.parametrize("name", TINY)
-def test_the_tree_changes_no_step(name):
-    def walk(kernel):
-        trace = max((kernel.tracer.trace([]) for _ in range(20)), key=lambda t: t.log_weight)
-        return [(trace := kernel.step(trace)).value for _ in range(1500)]
-
-    assert walk(kernel_for(TINY[name], Tree())) == walk(kernel_for(TINY[name]))
 
 
 @pytest.mark.parametrize(
