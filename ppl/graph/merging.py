@@ -26,7 +26,11 @@ _TANGLED = "each row of data picks a different random choice"
 
 
 class TooLarge(Unstageable):
-    """Staging has spent its budget."""
+    """Staging has spent its budget, under that many guards."""
+
+    def __init__(self, guards: int) -> None:
+        super().__init__("the graph would be too large")
+        self.guards = guards
 
 
 class Unreachable(Exception):
@@ -69,6 +73,7 @@ class Merger:
     def __init__(self, budget: int) -> None:
         self.budget = budget
         self.price = 1  # What one unit of work now takes from the budget.
+        self.guards = 0
         self.graph = Builder()
         self.contents = Contents()
         self.finite_choices = 0
@@ -76,7 +81,7 @@ class Merger:
     def spend(self, work: int) -> None:
         self.budget -= work * self.price
         if self.budget < 0 or len(self.graph.nodes) > _MOST_NODES:
-            raise TooLarge("the graph would be too large")
+            raise TooLarge(self.guards)
 
     def term(self, value: Value) -> Term:
         """A number or boolean, maybe a Finite of them, as a term."""

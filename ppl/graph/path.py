@@ -85,6 +85,7 @@ class Path(Execution):
 
     def spend(self, work: int) -> None:
         self.workspace.price = 1 if self.depth <= _FREE_GUARDS else _GUARDED_COST
+        self.workspace.guards = self.depth
         self.workspace.spend(work)
 
     def callers(self) -> Iterator[Step]:

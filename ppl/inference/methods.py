@@ -140,7 +140,8 @@ def _by_the_better_engine(method: Method, problem: Problem) -> Posterior:
     except Declined:
         note_declined(problem)
         posterior = _load(method.on_traces)(problem)
-    if posterior.problems and allowance and not (problem.obstacle or problem.session.stopping):
+    is_hopeless = problem.obstacle or problem.seems_endless or problem.session.stopping
+    if posterior.problems and allowance and not is_hopeless:
         return _sample_on_graph(place, problem, _SECOND_TRY * allowance) or posterior
     return posterior
 

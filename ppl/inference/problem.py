@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ppl.graph.model import Model
 
 DEFAULT_CHAINS = 4
+_MANY_GUARDS = 100
 _WORK_OF_A_STEP = 8  # Of staging, in choices and factors on the interpreter.
 
 
@@ -63,6 +64,7 @@ class Problem:
         self.is_declined = False  # By the machine.
         self.address = ROOT  # That of the call of `Infer`.
         self.obstacle: Unstageable | None = None  # Why there is no graph, once that is known.
+        self.seems_endless = False  # Whether staging ran out deep in a random recursion.
         self.effects: set[str] = set()  # Those of its executions on the interpreter, so far.
         self.work = 0  # The choices and factors that an enumeration took.
         self.plain_work = 0  # What trials found a run to cost besides its choices and factors.
@@ -106,6 +108,7 @@ class Problem:
                 self._graph = stage(self.model, self.parent, budget)
             except TooLarge as obstacle:
                 self.obstacle = obstacle if budget == BUDGET else None
+                self.seems_endless = obstacle.guards > _MANY_GUARDS
             except Unstageable as obstacle:
                 self.obstacle = obstacle
         return self._graph
