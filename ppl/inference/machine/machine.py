@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import os
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Generator, Mapping
 from typing import Any
 
 from ppl.inference.machine import bytecode
@@ -26,7 +26,7 @@ from ppl.native.subset import library
 from ppl.numeric import random
 
 _SOURCES = (os.path.dirname(entries.__file__), metropolis.__file__, random.__file__)
-_REQUEST = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_int64, ctypes.c_int64)
+_REQUEST = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_int64)
 _REASONS = {
     state.UNUSUAL: "the program does something that only the interpreter can",
     state.TOO_LARGE: "the job is too large",
@@ -57,8 +57,8 @@ class Machine:
         self.names = bytecode.Names(importer)
         self.problem: BaseException | None = None
         # With no cycle through it, its memory goes back as soon as it is dropped.
-        itself = weakref.proxy(self)
-        self._request = _REQUEST(lambda request, argument: itself.answer(request, argument))
+        next(answers := _answers(weakref.proxy(self)))
+        self._request = _REQUEST(answers.send)
         weakref.finalize(self, memory.close)
         m.python = ctypes.cast(self._request, ctypes.c_void_p).value
         asked = helpers(caller, memoised, self.planner.formula, importer.word)
@@ -79,20 +79,16 @@ class Machine:
     def results(self, stand_in: Callable[[Word], Value] = lambda word: None) -> list[Value]:
         return Reading(self.importer, stand_in).given[0]  # type: ignore[no-any-return]
 
-    def answer(self, request: int, argument: int) -> float:
-        """Zero makes the machine decline. No exception may pass through it."""
-        try:
-            if request == state.WRITE_PLAN:
-                return self.memory.plans.write(argument, self.planner.plan())
-            if request == state.WRITE_CODE:
-                self.write_code(argument)
-            elif request == state.PRINT:
-                reading = Reading(self.importer, lambda word: None)
-                self.importer.askers[reading.words[0]](*reading.given)
-            return not (self.gives_way and self.session.stopping)
-        except BaseException as problem:
-            self.problem = problem
-            return 0
+    def answer(self, request: int) -> float:
+        """Zero makes the machine decline."""
+        if request == state.WRITE_PLAN:
+            return self.memory.plans.write(self.registers.argument, self.planner.plan())
+        if request == state.WRITE_CODE:
+            self.write_code(self.registers.argument)
+        elif request == state.PRINT:
+            reading = Reading(self.importer, lambda word: None)
+            self.importer.askers[reading.words[0]](*reading.given)
+        return not (self.gives_way and self.session.stopping)
 
     def write_code(self, tag: int, known: Mapping[Any, Value] = {}) -> bytecode.Writer:
         function = self.importer.tagged[tag]
@@ -102,3 +98,17 @@ class Machine:
         self.registers.largest_frame = max(self.registers.largest_frame, writer.size)
         old.write(old.start + 8 * tag, record)
         return writer
+
+
+def _answers(machine: Machine) -> Generator[float, int, None]:
+    """No exception may pass through native code. An interrupt is raised as soon as Python runs
+    again: on entry to a function that is outside any `try`, but in a generator it is inside."""
+    while True:
+        try:
+            request = yield 0.0
+            while True:
+                request = yield machine.answer(request)
+        except GeneratorExit:
+            return
+        except BaseException as problem:
+            machine.problem = problem

@@ -1,12 +1,16 @@
 """A script does the same whichever of its steps the machine takes over."""
 
+import _thread
 import math
+import threading
 
 import pytest
 
 import ppl
 from ppl.errors import Error
+from ppl.inference.machine.core import state
 from ppl.inference.machine.gate import Declined
+from ppl.inference.machine.machine import Machine
 
 BUSY = "const busy = (n) => n < 2 ? n : busy(n - 1) + busy(n - 2);\n"
 
@@ -161,3 +165,19 @@ def test_a_timeout_stops_it(entered):
     with pytest.raises(ppl.Error, match="stopped after"):
         ppl.infer(BUSY + "busy(60)", timeout=0.5)
     assert entered
+
+
+def test_an_interrupt_passes_through_it(on_machine, monkeypatch, capfd):
+    answer = Machine.answer
+
+    def interrupt_at_a_breath(self, request):
+        if request == state.BREATHE and not timer.ident:
+            timer.start()
+        return answer(self, request)
+
+    timer = threading.Timer(0.05, _thread.interrupt_main)
+    monkeypatch.setattr("ppl.inference.machine.memory.NURSERY", 2**21)
+    monkeypatch.setattr(Machine, "answer", interrupt_at_a_breath)
+    with pytest.raises(KeyboardInterrupt):
+        on_machine(BUSY + "busy(60)")
+    assert capfd.readouterr().err == ""

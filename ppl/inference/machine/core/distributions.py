@@ -71,7 +71,7 @@ def of_one(m: Machine, family: int, parameter: Word) -> Word:
 
 def construct(m: Machine, family: int, first: Word, second: Word) -> Word:
     """One of the machine's own families, or ABSENT if the parameters are not plainly valid."""
-    if is_a(first, OBJECT):
+    if is_a(first, OBJECT) and family != RANDOM_INTEGER:
         fields = cell_of(first)
         first, second = field(m, fields, P if family == BERNOULLI else PS), field(m, fields, VS)
         if fields.count != (first != ABSENT) + (second != ABSENT):

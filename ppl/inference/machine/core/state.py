@@ -49,7 +49,8 @@ class Machine:
     """Every Word here, and in the records up to `pinned_end`, keeps its cell alive."""
 
     random: Twister
-    python: int  # A C function of a request and its argument.
+    python: int  # A C function of a request.
+    argument: int
     helpers: Words
     escape: Words
     reason: int
@@ -161,7 +162,8 @@ def descend(m: Machine) -> None:
 
 
 def request(m: Machine, what: int, argument: int) -> int:
-    answer = int(call(m.python, what, argument))
+    m.argument = argument
+    answer = int(call(m.python, what))
     if answer <= 0:
         decline(m, REFUSED)
     if m.credit < 0:

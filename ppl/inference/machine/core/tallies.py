@@ -8,7 +8,7 @@ from typing import cast
 from ppl.inference.machine.core.arrays import appended, as_number, with_room
 from ppl.inference.machine.core.families import CLASS, MARGINAL
 from ppl.inference.machine.core.heap import is_old, new, pair, trade_spaces
-from ppl.inference.machine.core.outcomes import SHORT, index_of, place_of, put
+from ppl.inference.machine.core.outcomes import SHORT, hash_of, index_of, place_of, put
 from ppl.inference.machine.core.state import Machine
 from ppl.inference.machine.core.words import (
     ABSENT,
@@ -62,15 +62,15 @@ def new_tally(m: Machine) -> Tally:
     return tally
 
 
-def count_in(m: Machine, tally: Tally, value: Word, log_weight: float) -> int:
-    """Gives the value's place."""
+def count_in(m: Machine, tally: Tally, value: Word, log_weight: float) -> None:
+    hash_of(m, value)  # It declines a value that the machine cannot compare.
     place = place_of(m, cell_of(tally.values), tally.index, value)
     if place != ABSENT:
         old = numbers_in(tally.log_weights)[place]
         gap = abs(log_weight - old)
         if log_weight > -inf:
             numbers_in(tally.log_weights)[place] = max(old, log_weight) + log1p(exp(-gap))
-        return place
+        return
     place = cell_of(tally.values).count
     tally.values = appended(m, tally.values, value)
     tally.log_weights = appended(m, tally.log_weights, bits_of(log_weight))
@@ -78,7 +78,6 @@ def count_in(m: Machine, tally: Tally, value: Word, log_weight: float) -> int:
         tally.index = index_of(m, cell_of(tally.values))
     elif place > SHORT:
         tally.index = put(m, tally.index, 0, value, place, 0)
-    return place
 
 
 def marginal_of(m: Machine, tally: Tally) -> Marginal:
