@@ -149,6 +149,8 @@ class _Probe(Proxy):
 
     def effect(self, kind: Effect) -> bool:
         self.uses_state |= kind == "state"
+        if kind == "output":
+            self.session.races = []  # The machine would find this call's result, and not print.
         return self.parent.effect(kind)
 
     def once(self, address: int, compute: Callable[[int], T]) -> T:

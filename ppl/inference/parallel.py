@@ -47,9 +47,11 @@ class Crew(Generic[T]):
         """Start other processes, if that much work remains to be done."""
         problem, session = self.problem, self.problem.session
         jobs = min(session.settings.jobs, len(self.tasks)) if hasattr(os, "fork") else 1
+        if work > WORTH_FORKING:
+            session.races = []  # What one process counts would depend on how many there are.
         if not (self.may_spread and (jobs > 1 or session.cluster) and work > WORTH_FORKING):
             return
-        self.may_spread, session.races = False, []  # No process sees all the work now.
+        self.may_spread = False
         if problem.effects & _UNSHAREABLE:
             return
         # A result may hold values that were made before now, whose identity must survive.

@@ -26,6 +26,7 @@ from ppl.syntax import core
 from ppl.syntax.core import Block, Constant, Step, Variable
 
 _CELL_COST, _WORD_COST = 1000, 150  # Nanoseconds, to read them.
+_MOST_STEPS = 2000  # That are written ahead, and may never be reached.
 _MARGIN = 8  # An enumeration may be so many times larger than was foreseen.
 
 
@@ -86,7 +87,7 @@ def _machine(caller: Execution, store: Any, memoised: Any, work: float, largest:
 def _run(machine: Machine, block: Block, bindings: Bindings, fewest: int) -> _Ending:
     importer, registers = machine.importer, machine.registers
     known = {each: bindings[each] for each in core.free_variables(block)}
-    steps = _affordable(importer, block.steps, known, fewest)
+    steps = _affordable(importer, block.steps[: fewest + _MOST_STEPS], known, fewest)
     body = Block(
         tuple(each for step in steps for each in (step, *_passing(step))), (Constant(None),)
     )

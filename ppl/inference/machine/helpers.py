@@ -1,4 +1,4 @@
-"""The functions that the machine asks about of its own accord, in the order of `core/state.py`."""
+"""The functions that the machine asks about of its own accord."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from ppl.distributions.domains import BOOLEANS
 from ppl.distributions.independent import Independent
 from ppl.inference import memo
 from ppl.inference.exact.agenda import STRATEGIES, strategy_for
-from ppl.inference.machine.core import inferring
+from ppl.inference.machine.core import inferring, state
 from ppl.inference.machine.core.describing import CONTENT, NUMBERS, SHALLOW
 from ppl.inference.machine.gate import Declined
 from ppl.inference.mcmc.trace_kernel import constrained, unconstrained
@@ -24,26 +24,13 @@ from ppl.interpreter.values import Procedure, Value, has_gaps
 from ppl.library.probability import SAMPLE_OPTIONS, score_of
 from ppl.numeric.node import Node, Unstageable
 
-_METHODS = {
-    "auto": 0,
-    "enumerate": 0,
-    "forward": inferring.FORWARD,
-    "rejection": inferring.REJECTION,
-}
-_PLAIN_OPTIONS = {
-    "method",
-    "samples",
-    "maxScore",
-    "incremental",
-    "maxExecutions",
-    "strategy",
-    "$fixed",
-}
+_SAMPLERS = {"forward": inferring.FORWARD, "rejection": inferring.REJECTION}
+_PLAIN_OPTIONS = "method samples maxScore incremental maxExecutions strategy $fixed"
 
 
 def helpers(
     caller: Execution, memoised: dict[Any, Value], random: Any, adopt: Callable[[Value], object]
-) -> list[tuple[Procedure, int]]:
+) -> dict[int, tuple[Procedure, int]]:
     """Each with its first manner. `adopt` makes a value old, so that it keeps its identity."""
 
     def found(value: Value) -> list[Value]:
@@ -52,24 +39,27 @@ def helpers(
         adopt(value)
         return [value]
 
-    return [
-        (members.get, SHALLOW),
-        (lambda key, _: to_string(key), CONTENT),
-        (_method, CONTENT),
-        (lambda distribution, _: distribution.draw(random), NUMBERS),
-        (_score, NUMBERS),
-        (_likelihood, NUMBERS),
-        (_outcomes, NUMBERS),
-        (_outcomes, CONTENT),
-        (lambda distribution, _: list(distribution.elements), NUMBERS),
-        (_options, SHALLOW),
-        (unconstrained, NUMBERS),
-        (constrained, NUMBERS),
-        (lambda table, given: found(recall(memoised, memo.key_of(table, given))), CONTENT),
-        (lambda table, given: found(memo.shared_result(table, given)), CONTENT),
-        (lambda store, key, held: {**store, to_string(key): held[0]}, SHALLOW),
-        (lambda options, _: _request(caller, options), CONTENT),
-    ]
+    def recalled(table: memo.Table, arguments: Value) -> list[Value]:
+        return found(recall(memoised, memo.key_of(table, arguments)))
+
+    return {
+        state.ASK_GET: (members.get, SHALLOW),
+        state.ASK_TEXT: (lambda key, _: to_string(key), CONTENT),
+        state.ASK_METHOD: (_method, CONTENT),
+        state.ASK_DRAW: (lambda distribution, _: distribution.draw(random), NUMBERS),
+        state.ASK_SCORE: (_score, NUMBERS),
+        state.ASK_LIKELIHOOD: (_likelihood, NUMBERS),
+        state.ASK_OUTCOMES: (_outcomes, NUMBERS),
+        state.ASK_EXACT_OUTCOMES: (_outcomes, CONTENT),
+        state.ASK_ELEMENTS: (lambda distribution, _: list(distribution.elements), NUMBERS),
+        state.ASK_OPTIONS: (_options, SHALLOW),
+        state.ASK_UNCONSTRAINED: (unconstrained, NUMBERS),
+        state.ASK_CONSTRAINED: (constrained, NUMBERS),
+        state.ASK_MEMOISED: (recalled, CONTENT),
+        state.ASK_CACHED: (lambda *call: found(memo.shared_result(*call)), CONTENT),
+        state.ASK_STORED: (lambda store, key, held: {**store, to_string(key): held[0]}, SHALLOW),
+        state.ASK_REQUEST: (lambda options, _: _request(caller, options), CONTENT),
+    }
 
 
 def make_object(*given: Value) -> Value:
@@ -113,16 +103,14 @@ def _request(caller: Execution, options: Value) -> list[float]:
     # The command line amends no call that the machine makes, and any function does for a model.
     request = read_call(caller, {**(options or {}), "$fixed": True}, _request)[1]
     given = request.options or {}
-    if request.method not in _METHODS or not given.keys() <= _PLAIN_OPTIONS:
+    is_known = request.method in ("auto", "enumerate", *_SAMPLERS)
+    if not (is_known and given.keys() <= set(_PLAIN_OPTIONS.split())):
         raise Declined(f"`Infer` is asked for {request.method}, with the options {[*given]}")
-    if request.method in ("forward", "rejection"):
-        return [
-            float(_METHODS[request.method]),
-            float(request.samples or 0),
-            given.get("maxScore", 0.0),
-        ]
-    most = float(given.get("maxExecutions", inf))
-    return [float(list(STRATEGIES).index(strategy_for(given))), most, 0.0]
+    if request.method in _SAMPLERS:
+        method, most = _SAMPLERS[request.method], request.samples or 0
+    else:
+        method, most = [*STRATEGIES].index(strategy_for(given)), given.get("maxExecutions", inf)
+    return [float(method), float(most), given.get("maxScore", 0.0)]
 
 
 def _options(options: Value, _: None) -> list[Value]:

@@ -26,7 +26,7 @@ from ppl.interpreter.builtins import Builtin, builtin_of, lookup
 from ppl.interpreter.closures import Box, closure_parts
 from ppl.interpreter.execution import Execution
 from ppl.interpreter.values import NULL, Column, Missing, Procedure, Record, Value, is_array
-from ppl.posterior.answers import Factored
+from ppl.posterior.answers import Draws, Factored
 from ppl.posterior.marginal import Marginal
 from ppl.syntax.core import Function
 
@@ -37,7 +37,7 @@ _OWN_FAMILIES = (
     *(finite.Bernoulli, finite.RandomInteger, finite.Discrete),
     *(finite.Categorical, finite.UniformDraw, finite.Delta, Marginal, Independent),
 )
-_CELL_COST, _ITEM_COST = 5000, 150  # Nanoseconds.
+_CELL_COST, _ITEM_COST, _DRAW_COST = 5000, 150, 500  # Nanoseconds.
 _MOST_TEXTS = 4_000_000
 _MOST_JOINT = 10_000
 
@@ -112,9 +112,8 @@ class Importer:
             raise TooMuchData("the values would take too long to copy")
         registers.credit -= cost
         # It is known before its items are, since one of them may hold it.
-        word = self._know(
-            value, self.cell(kind, tag, [words.ABSENT] * (len(items) or kind == words.BOX))
-        )
+        count = 1 if kind == words.BOX else len(items)
+        word = self._know(value, self.cell(kind, tag, [words.ABSENT] * count))
         is_numbers = len(items) > 8 and {float}.issuperset(map(type, items))
         filled = array("q", array("d", items).tobytes()) if is_numbers else [*map(self.word, items)]
         self.memory.old.write((word & PAYLOAD) + 8 * HEADER, filled)
@@ -150,16 +149,14 @@ class Importer:
     def _builtin(self, builtin: Builtin) -> Word:
         if substitute := builtins.SUBSTITUTES.get(builtin.name):
             return self.word(lookup(substitute))
-        drawn = UNDEFINED
+        primitive, drawn = builtins.primitive_of(builtin), UNDEFINED
+        if builtin.effectful and primitive == primitives.ASKED:
+            return self.refusal(f"`{builtin.name}` has an effect")
         if builtin.draws_from:
             family, make = builtins.DRAWS.get(builtin.name, primitives.ASKED), builtin.draws_from
             drawn = self.asker(lambda *given: make(*builtin.fit(given, None)), NUMBERS, family)
         function = partial(builtin.value, self.caller, 0)
-        if builtin.effectful and builtins.primitive_of(builtin) == primitives.ASKED:
-            return self.refusal(f"`{builtin.name}` has an effect")
-        return self.asker(
-            function, builtins.manner_of(builtin), builtins.primitive_of(builtin), drawn
-        )
+        return self.asker(function, builtins.manner_of(builtin), primitive, drawn)
 
     def contents(self, value: Value) -> tuple[int, int, Sequence[Value]] | None:
         """The kind, tag and items of the value's cell. None if the machine cannot look into it."""
@@ -167,12 +164,9 @@ class Importer:
         if is_array(value):
             return words.ARRAY, kind is Column, value
         if isinstance(value, dict):
-            is_plain = {str}.issuperset(map(type, value))
-            return (
-                (words.OBJECT, self.shape((*value,), kind is Record), [*value.values()])
-                if is_plain
-                else None
-            )
+            if not {str}.issuperset(map(type, value)):
+                return None  # It has hidden fields.
+            return words.OBJECT, self.shape((*value,), kind is Record), [*value.values()]
         if kind is FunctionType:
             parts = closure_parts(value)
             return (words.CLOSURE, self.code(parts[0]), parts[1]) if parts else None
@@ -186,13 +180,16 @@ class Importer:
         tag = self.classes(type(value)) * families.CLASS
         if isinstance(value, Marginal):
             answer = value.answer
+            draws = answer.count if isinstance(answer, Draws) else 0
+            if draws * _DRAW_COST > self.memory.registers.credit:
+                raise TooMuchData("the draws would take too long to list")
             listed = answer.joint(_MOST_JOINT) if isinstance(answer, Factored) else answer.listed()
             if listed is None:
                 return None
             lists = [*listed.values], [*map(float, listed.log_probs)]
             return words.DISTRIBUTION, tag, [*lists, value.posterior.log_evidence, *[None] * 5]
         if isinstance(value, Independent):
-            self.word(value.family)
+            self.word(value.family)  # So that a plan finds it among the old.
             return words.DISTRIBUTION, tag, [value.family, *value.arguments]
         if not isinstance(value, Family):
             return None

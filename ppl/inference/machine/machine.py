@@ -62,7 +62,7 @@ class Machine:
         weakref.finalize(self, memory.close)
         m.python = ctypes.cast(self._request, ctypes.c_void_p).value
         asked = helpers(caller, memoised, self.planner.formula, importer.word)
-        m.helpers = memory.add_old([importer.asker(*helper) for helper in asked])
+        m.helpers = memory.add_old([importer.asker(*asked[number]) for number in sorted(asked)])
         m.halt = memory.add_old([0, running.HALT]) + 8
         m.store = self.word(dict(store))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import mmap
+import resource
 from array import array
 from collections.abc import Sequence
 from typing import Any
@@ -20,8 +21,10 @@ from ppl.native.subset.kinds import structure_of
 from ppl.numeric.random import ScalarRandom
 
 NURSERY = 2**21  # Bytes.
-_SPACE = 2**27  # Words, in each of the three spaces for cells.
-_STACK = 2**26
+# Under `ulimit -v` even what is only reserved counts, and Python must be left some.
+_IS_CAPPED = resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY
+_SPACE = 2**24 if _IS_CAPPED else 2**27  # Words, in each of the three spaces for cells.
+_STACK = _SPACE // 2
 _PLANS = 2**23  # They are forgotten past this; one more may be as long as its key allows.
 _PINNED = 2**16
 
@@ -65,10 +68,8 @@ class Memory:
         m.plans, m.plans_free, m.plans_end = (self.plans.start + 8 * n for n in (0, 0, _PLANS))
         m.methods = m.memo = m.inference = m.cached = m.remembered = UNDEFINED
         m.most_depth, m.most_turns = limits.DEPTH.value, limits.ITERATIONS.value
-        m.most_items, m.saved_generator = (
-            min(limits.ARRAY.value, _SPACE),
-            self.room(SIZE + 1),
-        )
+        m.most_items = min(limits.ARRAY.value, _SPACE)
+        m.saved_generator = self.room(SIZE + 1)
         m.random = self.pin(Twister, state=self.generator.start)
         choices, places = self.room(MOST_CHOICES), self.room(4 * MOST_CHOICES)
         m.tracer = self.pin(Tracer, choices=choices, places=places, script=UNDEFINED)

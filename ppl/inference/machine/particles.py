@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from array import array
 from collections.abc import Sequence
+from math import inf
 from typing import Any, NamedTuple
 
 from ppl.inference.handler import FAILED
@@ -37,17 +38,14 @@ class Sprinter:
             machine.registers.earlier_particles = machine.registers.particles
         self.latest, machine.registers.last_factor = particles, stride
         self.paused = self.paused or [Particle(UNFINISHED, place, None) for place in range(count)]
-        places = array(
-            "q", [-1 if p is START else -2 if p.paused is None else p.paused for p in particles]
-        )
+        pauses = [entries.FRESH if each is START else each.paused for each in particles]
+        places = array("q", [entries.ENDED if place is None else place for place in pauses])
         given = self.sampler.model, places.buffer_info()[0], count
         gains = self.sampler.enter(self.random, entries.advance_particles, *given, room=count)[1]
         results = machine.results(_ENDINGS.get)
         advanced = [
-            paused if result is UNFINISHED else old if place == -2 else Particle(result, None, None)
-            for old, paused, place, result in zip(
-                particles, self.paused, places, results, strict=True
-            )
+            paused if new is UNFINISHED else old if place is None else Particle(new, None, None)
+            for old, paused, place, new in zip(particles, self.paused, pauses, results, strict=True)
         ]
         return list(zip(advanced, gains, strict=True))
 
@@ -72,7 +70,7 @@ class Traces(Population):
     def apply(self, particles: Sequence[Any], moves: int) -> list[_Trace]:
         """Unless the kernel is tuning, the results take the place of every particle."""
         count, registers = len(particles), self.registers
-        places = array("q", [-1 if each is START else each.place for each in particles])
+        places = array("q", [entries.FRESH if each is START else each.place for each in particles])
         given = self.address, places.buffer_info()[0], count, moves
         output = self.sampler.enter(self.random, entries.move_particles, *given, room=3 * count)[1]
         if not self.kernel.is_tuning:
@@ -102,9 +100,7 @@ class Traces(Population):
             traces: list[Any] = self.apply(self.particles, 0)
             self.work += sum(each.work for each in traces) / SPEED_UP
             pairs = zip(traces, before, strict=True)
-            return [
-                (new, new.log_weight - (new.value is not FAILED and old)) for new, old in pairs
-            ], 1
+            return [(x, -inf if x.value is FAILED else x.log_weight - old) for x, old in pairs], 1
 
         self.registers.follows_guides = wants_guides(self.problem)
         self.filter(advance)

@@ -69,11 +69,9 @@ class Planner:
         return self.formula.node(operand) if word == words.NUMBER_HOLE else _Item(operand)
 
     def instructions(self, reading: Reading) -> list[int]:
-        cells = reading.cells
+        cells, has_holes = reading.cells, self.formula.slots > 0
         # Equal outcomes are merged, and it is not known which open numbers are equal.
-        if self.formula.slots and any(
-            isinstance(x, Listed | Marginal) for x in cells + reading.given
-        ):
+        if has_holes and any(isinstance(x, Listed | Marginal) for x in cells + reading.given):
             return _PASS_ON
         self.operands = {id(cell): VISITED << 48 | number for number, cell in enumerate(cells)}
         self.kept = []
@@ -89,10 +87,8 @@ class Planner:
         if kind is Node:
             if value.size:
                 return formula.write(asking.TRUTH, value.data, 0, 0)
-            if (
-                self.is_open
-                and value.data & words.PAYLOAD >= self.importer.memory.registers.slot_count
-            ):
+            is_hole = value.data & words.PAYLOAD < self.importer.memory.registers.slot_count
+            if self.is_open and not is_hole:
                 formula.require(ops.equal(value, value))  # Known numbers might give an error here.
             return value.data  # type: ignore[no-any-return]
         known = self.operands.get(id(value)) or self.importer.words.get(id(value))

@@ -32,7 +32,7 @@ class Race(int):
     due: float
     largest: float = 0
     has_rung = False
-    is_undisturbed = True  # Once it is over: whether it met no effect.
+    is_undisturbed = True  # Once it is over: whether nothing called it off.
 
     def __bool__(self) -> bool:
         self.calls += 1
@@ -55,18 +55,16 @@ class Race(int):
 
 
 class _Lost(Race):
+    """It has nothing more to count, so its calls go at full speed."""
+
     __bool__ = int.__bool__
 
 
 @contextmanager
 def racing(session: Session, attempt: Callable[[float, float], Any]) -> Iterator[Race]:
-    race = Race() if least_work(session) < inf else _Lost()
-    race.session, race.attempt, race.calls, race.due = (
-        session,
-        attempt,
-        0,
-        _CALLS * least_work(session),
-    )
+    due = _CALLS * least_work(session)
+    race = Race() if due < inf else _Lost()
+    race.session, race.attempt, race.calls, race.due = session, attempt, 0, due
     session.races.append(race)
     try:
         yield race

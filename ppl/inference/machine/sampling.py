@@ -103,9 +103,6 @@ class Chain:
         given = self.address, draws, thinning
         count, output = sampler.enter(self.random, entries.run_chain, *given, room=1 + 3 * draws)
         repeats, scores, log_weights = (output[k : 1 + 3 * count : 3] for k in (1, 2, 3))
-        values, work = (
-            sampler.machine.results(),
-            int(output[0]) + draws * (sampler.problem.plain_work + STEP_WORK),
-        )
-        runs = array("q", map(int, repeats))
+        work = int(output[0]) + draws * (sampler.problem.plain_work + STEP_WORK)
+        values, runs = sampler.machine.results(), array("q", map(int, repeats))
         return Stretch(values, runs, scores, log_weights, record.accepted, work * thinning)

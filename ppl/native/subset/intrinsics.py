@@ -75,6 +75,7 @@ INTRINSICS: dict[Any, Callable[..., Value]] = {
     math.fmod: partial(_of_floats, "fmod"),
     typing.cast: _cast,
     primitives.rest: _rest,
+    primitives.own_fields: lambda body, record: constant(primitives.own_fields(record)),
     primitives.wrapped: lambda body, number: number,
     primitives.shifted: lambda body, number, places: body.let(int, f"lshr {number}, {places.text}"),
     primitives.bits_of: lambda body, x: body.let(int, f"bitcast {body.convert(x, float)} to i64"),

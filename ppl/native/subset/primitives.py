@@ -30,6 +30,11 @@ def rest(array: T, start: int) -> T:
     return numbers.reshape(-1)[start:]  # type: ignore[no-any-return]
 
 
+def own_fields(record: type) -> int:
+    """How many the class adds to those of its bases."""
+    return len(record.__annotations__)
+
+
 def wrapped(number: int) -> int:
     """The number cut to 64 bits, as compiled arithmetic always does."""
     return (number + 2**63) % 2**64 - 2**63

@@ -28,6 +28,11 @@ SCRIPTS = {
         "const f = cache((n) => { print(n); return n; }); f(1); busy(12); f(1); f(2); stay(); f(2)",
         ["1", "2"],
     ),
+    "output of a cached call in the same step": (
+        """const f = cache((n) => { print(n); return {n}; }), g = () => [f(1), busy(12), print(2)];
+        g(); busy(13)""",
+        ["1", "2"],
+    ),
     "the store": (
         """globalStore.n = 1; const f = () => { globalStore.n += 1; return busy(12); };
         f(); f(); stay(); print(globalStore.n)""",

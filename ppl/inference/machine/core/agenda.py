@@ -7,7 +7,7 @@ from typing import cast
 from ppl.inference.machine.core.heap import copy, new
 from ppl.inference.machine.core.state import Machine
 from ppl.inference.machine.core.words import INNER, Cell, Word, cell_of, word_of
-from ppl.native.subset.primitives import rest
+from ppl.native.subset.primitives import own_fields, rest
 
 DEPTH_FIRST, BREADTH_FIRST, LIKELY_FIRST = range(3)
 
@@ -27,7 +27,7 @@ class Agenda(Cell):
 
 
 def new_agenda(m: Machine, order: int) -> Word:
-    agenda = cast(Agenda, new(m, INNER, 0, 4))
+    agenda = cast(Agenda, new(m, INNER, 0, own_fields(Agenda)))
     agenda.order, agenda.branches, agenda.start, agenda.stop = order, _cleared(m, 4), 0, 0
     return word_of(agenda)
 
@@ -45,10 +45,8 @@ def _weight(word: Word) -> float:
 
 def push(m: Machine, agenda: Agenda, branch: Branch) -> None:
     if agenda.stop == cell_of(agenda.branches).count:
-        waiting, count = (
-            rest(cell_of(agenda.branches).items, agenda.start),
-            agenda.stop - agenda.start,
-        )
+        waiting = rest(cell_of(agenda.branches).items, agenda.start)
+        count = agenda.stop - agenda.start
         agenda.branches, agenda.start, agenda.stop = _cleared(m, 2 * count + 4), 0, count
         copy(waiting, cell_of(agenda.branches).items, count)
     items, hole = cell_of(agenda.branches).items, agenda.stop

@@ -18,6 +18,7 @@ from ppl.inference.machine.core.state import (
     Machine,
     decline,
     request,
+    require,
 )
 from ppl.inference.machine.core.words import (
     ABSENT,
@@ -74,7 +75,9 @@ def ask(m: Machine, builtin: Word, arguments: Words, count: int) -> Word:
         if not describe(m, arguments, count, manner, LONGEST_KEY):
             decline(m, TOO_LARGE)
         m.key[0], m.key[1] = builtin, count << 4 | manner
-        result, manner = _follow(m, _instructions(m)), min(manner + 1, CONTENT)
+        result = _follow(m, _instructions(m))
+        require(m, result != ABSENT or manner != CONTENT)
+        manner = min(manner + 1, CONTENT)
     m.credit += SAVED_BY_A_CALL
     return result
 

@@ -44,9 +44,7 @@ from ppl.inference.machine.core.words import (
     word_of,
 )
 from ppl.inference.mcmc.metropolis import DRIFTING, Metropolis, Rate, Walk
-from ppl.native.subset.primitives import bits_of, number_of
-
-TRACE_SIZE = 5
+from ppl.native.subset.primitives import bits_of, number_of, own_fields
 
 
 class Trace:
@@ -114,12 +112,12 @@ class Chain(Metropolis[Trace]):
         trace.log_weight = -inf if trace.value == FAILED else m.log_weight
 
     def new_rate(self) -> Rate:
-        rate = cast(Rate, self.fixed_room(2))
+        rate = cast(Rate, self.fixed_room(own_fields(Rate)))
         Rate.__init__(rate)
         return rate
 
     def new_walk(self) -> Walk:
-        walk = cast(Walk, self.fixed_room(3))
+        walk = cast(Walk, self.fixed_room(own_fields(Walk)))
         Walk.__init__(walk, self.new_rate())
         return walk
 

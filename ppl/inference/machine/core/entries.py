@@ -10,7 +10,7 @@ from typing import cast
 
 from ppl.inference.machine.core import running
 from ppl.inference.machine.core.arrays import appended, naturals, with_room
-from ppl.inference.machine.core.chain import TRACE_SIZE, Chain, log_prior
+from ppl.inference.machine.core.chain import Chain, Trace, log_prior
 from ppl.inference.machine.core.describing import (
     CONTENT,
     LONGEST_KEY,
@@ -44,7 +44,9 @@ from ppl.inference.machine.core.words import (
     is_a,
     word_of,
 )
-from ppl.native.subset.primitives import Reals, Words, rest, set_jump
+from ppl.native.subset.primitives import Reals, Words, own_fields, rest, set_jump
+
+FRESH, ENDED = -1, -2  # For the place of a particle.
 
 
 def execute(m: Machine, script: Word) -> int:
@@ -149,10 +151,10 @@ def run_chain(m: Machine, chain: Chain, draws: int, thinning: int, output: Reals
 
 
 def advance_particles(m: Machine, model: Word, places: Words, count: int, output: Reals) -> int:
-    """Take each of those `earlier_particles`, or a new one for -1, to the `last_factor` from here.
+    """Take each of those `earlier_particles`, or a FRESH one, to the `last_factor` from here.
 
-    The output has the log-weights that they gained. A place of -2 is left alone. The results are
-    PAUSED, FAILED, or what the model gave.
+    The output has the log-weights that they gained. One that has ENDED is left alone. The results
+    are PAUSED, FAILED, or what the model gave.
     """
     if set_jump(m.escape):
         return -1
@@ -161,9 +163,9 @@ def advance_particles(m: Machine, model: Word, places: Words, count: int, output
     _begin(m)
     for k in range(count):
         m.log_weight, m.factors, m.store, m.memo, value = 0.0, 0, store, UNDEFINED, UNDEFINED
-        if places[k] == -1:
+        if places[k] == FRESH:
             value = running.call(m, model, ABSENT)
-        elif places[k] >= 0:
+        elif places[k] != ENDED:
             particle = cell_of(cell_of(m.earlier_particles).items[places[k]])
             resume(m, particle.items[0], particle.items[1])
             m.log_weight, m.factors = 0.0, 0
@@ -187,16 +189,18 @@ def move_particles(
     _begin(m)
     for k in range(count):
         chain.trace.count, chain.trace.log_weight = 0, 0.0
-        if places[k] >= 0:
+        if places[k] != FRESH:
             kept = cell_of(cell_of(m.earlier_particles).items[places[k]])
-            copy(kept.items, cast(Words, chain.trace), TRACE_SIZE)
+            copy(kept.items, cast(Words, chain.trace), own_fields(Trace))
         if not moves and chain.trace.log_weight > -inf:
             chain.extend()
         for _ in range(moves):
             chain.advance()
         trace, row = chain.trace, rest(output, 3 * k)
         row[0], row[1], row[2] = trace.log_weight, trace.count, trace.work
-        m.particles = appended(m, m.particles, holding(m, INNER, 0, cast(Words, trace), TRACE_SIZE))
+        m.particles = appended(
+            m, m.particles, holding(m, INNER, 0, cast(Words, trace), own_fields(Trace))
+        )
         _give(m, trace.value)
         if m.free > m.collect_at:
             collect(m, m.stack)

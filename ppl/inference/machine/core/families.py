@@ -8,10 +8,8 @@ from __future__ import annotations
 
 from ppl.inference.machine.core.words import Cell
 
-BERNOULLI, RANDOM_INTEGER, DISCRETE, CATEGORICAL, UNIFORM_DRAW, DELTA, MARGINAL, INDEPENDENT = (
-    range(8)
-)
-OTHER = 8  # And all that follow.
+BERNOULLI, RANDOM_INTEGER, DISCRETE, CATEGORICAL, UNIFORM_DRAW, DELTA, MARGINAL = range(7)
+INDEPENDENT = 7  # The other classes follow, in the order in which they are met.
 
 WAY, SCALAR, IMPROPER = 7, 8, 16
 CLASS = 32

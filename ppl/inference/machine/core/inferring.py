@@ -40,7 +40,7 @@ from ppl.inference.machine.core.words import (
     mixed,
     word_of,
 )
-from ppl.native.subset.primitives import Words, bits_of, number_of
+from ppl.native.subset.primitives import Words, bits_of, number_of, own_fields
 
 # The methods. The orders of enumeration in `agenda.py` come before them.
 FORWARD, REJECTION = 3, 4
@@ -76,9 +76,6 @@ class Inference(Cell):
     reach: int
 
 
-_SIZE = 19
-
-
 def innermost(m: Machine) -> Inference:
     return cast(Inference, cell_of(m.inference))
 
@@ -91,7 +88,7 @@ def begin(m: Machine, first: Word, second: Word) -> Word:
     known = 0 if method >= FORWARD else recollect(m, model, mixed(method, asked[1]))
     if known >> 48 == CELL:
         return leave(m, m.frame, known)
-    inference = cast(Inference, new(m, INNER, 0, _SIZE))
+    inference = cast(Inference, new(m, INNER, 0, own_fields(Inference)))
     inference.base, inference.model, inference.variant = m.frame, model, known
     inference.method, inference.most, inference.bound = method, most, number_of(asked[2])
     inference.tally, inference.draws = word_of(new_tally(m)), UNDEFINED
@@ -116,10 +113,8 @@ def _read_call(m: Machine, first: Word, second: Word) -> tuple[Word, Words]:
     model, options = first, UNDEFINED
     if is_a(first, OBJECT):
         given = cell_of(first)
-        named, options = (
-            field(m, given, MODEL),
-            holding(m, OBJECT, given.tag, given.items, given.count),
-        )
+        named = field(m, given, MODEL)
+        options = holding(m, OBJECT, given.tag, given.items, given.count)
         model = named if second == UNDEFINED else second
         for k in range(given.count):  # Python need not see it.
             cell_of(options).items[k] = UNDEFINED if given.items[k] == named else given.items[k]
@@ -133,16 +128,13 @@ def branch(m: Machine, distribution: Word) -> Word:
     values, scores = cell_of(outcomes[0]), numbers_in(outcomes[1])
     depth = inference.depth + (values.count > 1)
     inference.work += values.count
-    if inference.most < inf:
-        require(m, depth < m.most_depth)
-    elif depth - m.factors > _DEEPEST or inference.work > (
-        m.most_work if inference.outer == UNDEFINED else MOST_WORK
-    ):
+    most_work = m.most_work if inference.outer == UNDEFINED else MOST_WORK
+    if inference.most == inf and (depth - m.factors > _DEEPEST or inference.work > most_work):
         decline(m, TOO_LARGE)
     paused, agenda = pause(m, inference.base), cast(Agenda, cell_of(inference.waiting))
     for k in range(values.count):
         if scores[k] > -inf:
-            waiting = cast(Branch, new(m, INNER, 0, 4))
+            waiting = cast(Branch, new(m, INNER, 0, own_fields(Branch)))
             waiting.log_weight, waiting.value = m.log_weight + scores[k], values.items[k]
             waiting.paused, waiting.depth = paused, depth
             push(m, agenda, waiting)
@@ -155,13 +147,15 @@ def arrive(m: Machine, value: Word) -> Word:
     tally = cast(Tally, cell_of(inference.tally))
     if inference.method < FORWARD:
         count_in(m, tally, value, m.log_weight)
-    elif (
-        inference.method == FORWARD or m.log_weight - log(1 - m.random.uniform()) > inference.bound
-    ):
-        require(m, inference.method == FORWARD or m.log_weight <= inference.bound)
+    elif inference.method == FORWARD or _accepts(m, m.log_weight - inference.bound):
         count_in(m, tally, value, 0.0)
         inference.draws = appended(m, inference.draws, value)
     return end_execution(m)
+
+
+def _accepts(m: Machine, log_chance: float) -> bool:
+    require(m, log_chance <= 0)  # The interpreter raises the bound.
+    return log(1 - m.random.uniform()) < log_chance
 
 
 def end_execution(m: Machine) -> Word:
@@ -196,16 +190,11 @@ def _finish(m: Machine, inference: Inference, is_whole: bool) -> Word:
     marginal.cut_at = UNDEFINED if is_whole else bits_of(inference.executions)
     reach = min(m.reach, inference.least_reach)
     resume(m, inference.paused, UNDEFINED)
-    m.inference, m.effects, m.reach = (
-        inference.outer,
-        inference.effects,
-        min(reach, inference.reach),
-    )
+    m.inference, m.effects = inference.outer, inference.effects
+    m.reach = min(reach, inference.reach)
     is_repeatable = is_repeatable and reach >= inference.serial
     if is_repeatable and is_worth_remembering(m, m.serial - inference.serial):
-        manner, uses_store = (
-            mixed(inference.method, bits_of(inference.most)),
-            m.store_uses != inference.store_uses,
-        )
-        remember(m, inference.model, manner, inference.variant, word_of(marginal), uses_store)
+        options = mixed(inference.method, bits_of(inference.most))
+        uses_store = m.store_uses != inference.store_uses
+        remember(m, inference.model, options, inference.variant, word_of(marginal), uses_store)
     return leave(m, inference.base, word_of(marginal))

@@ -7,7 +7,7 @@ from typing import cast
 from ppl.inference.machine.core.asking import ask_helper
 from ppl.inference.machine.core.heap import new
 from ppl.inference.machine.core.inferring import innermost
-from ppl.inference.machine.core.outcomes import find, put
+from ppl.inference.machine.core.outcomes import find, has_same_words, put
 from ppl.inference.machine.core.pausing import leave
 from ppl.inference.machine.core.state import ASK_CACHED, ASK_MEMOISED, Machine, require
 from ppl.inference.machine.core.words import (
@@ -23,6 +23,7 @@ from ppl.inference.machine.core.words import (
     is_function,
     word_of,
 )
+from ppl.native.subset.primitives import own_fields
 
 
 class Watch(Cell):
@@ -37,7 +38,7 @@ class Watch(Cell):
 
 def new_table(m: Machine, address: int, function: Word, most: Word) -> Word:
     require(m, is_function(function))
-    table = cast(Table, new(m, TABLE, 0, 4))
+    table = cast(Table, new(m, TABLE, 0, own_fields(Table)))
     table.address, table.most, table.is_random, table.is_known_outside = address, most, False, False
     return word_of(table)
 
@@ -70,17 +71,15 @@ def recall_cached(m: Machine, table: Word, arguments: Word) -> Word:
     known = find(m, m.cached, table, arguments)
     if is_a(known, INNER):
         earlier = cast(Watch, cell_of(known))
-        known, m.store_uses = (
-            earlier.result if earlier.store == m.store else ABSENT,
-            m.store_uses + 1,
-        )
+        holds = has_same_words(cell_of(earlier.store), cell_of(m.store))
+        known, m.store_uses = earlier.result if holds else ABSENT, m.store_uses + 1
     elif known == ABSENT:
         known = _from_outside(m, ASK_CACHED, table, arguments)
     if known != ABSENT:
         return leave(m, m.frame, known)
     if cast(Table, cell_of(table)).is_random:
         return recall(m, table, arguments)
-    watch = cast(Watch, new(m, INNER, 0, 5))
+    watch = cast(Watch, new(m, INNER, 0, own_fields(Watch)))
     watch.effects, watch.store_uses, watch.reach = m.effects, m.store_uses, m.reach
     watch.store, watch.result = m.store, UNDEFINED
     if m.inference != UNDEFINED:  # The execution may fail before the call ends.

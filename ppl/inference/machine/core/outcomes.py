@@ -115,6 +115,14 @@ def _is_within(m: Machine, a: Cell, b: Cell) -> bool:
     return True
 
 
+def has_same_words(a: Cell, b: Cell) -> bool:
+    """Whether they differ only in identity."""
+    for k in range(min(a.count, b.count)):
+        if a.items[k] != b.items[k]:
+            return False
+    return a.count == b.count and a.tag == b.tag
+
+
 def shape_of(m: Machine, cell: Cell) -> Shape:
     return cast(Shape, m.old + 8 * cell.tag)
 

@@ -7,9 +7,7 @@ from typing import cast
 from ppl.inference.machine.core.heap import copy, new
 from ppl.inference.machine.core.state import CALLER, RETURN_TO, SLACK, TOO_LARGE, Machine, decline
 from ppl.inference.machine.core.words import INNER, SWITCHED, Cell, Word, cell_of, word_of
-from ppl.native.subset.primitives import Words, rest
-
-_FIELDS = 8
+from ppl.native.subset.primitives import Words, own_fields, rest
 
 
 class Paused(Cell):
@@ -48,11 +46,11 @@ def stop(m: Machine, result: Word) -> Word:
 def pause(m: Machine, base: Words) -> Word:
     """The execution from that frame on, as it is in the primitive that is running."""
     count = (cast(int, m.top) - cast(int, base)) >> 3
-    paused = cast(Paused, new(m, INNER, 0, _FIELDS + count))
+    paused = cast(Paused, new(m, INNER, 0, own_fields(Paused) + count))
     paused.pc, paused.frame, paused.base = m.pc, m.frame, base
     paused.store, paused.memo, paused.watches = m.store, m.memo, m.watches
     paused.log_weight, paused.factors = m.log_weight, m.factors
-    copy(base, rest(paused.items, _FIELDS), count)
+    copy(base, rest(paused.items, own_fields(Paused)), count)
     m.frozen = m.serial
     return word_of(paused)
 
@@ -60,9 +58,9 @@ def pause(m: Machine, base: Words) -> Word:
 def resume(m: Machine, word: Word, value: Word) -> Word:
     """Go on from there, with that as the primitive's result."""
     paused = cast(Paused, cell_of(word))
-    count = paused.count - _FIELDS
+    count = paused.count - own_fields(Paused)
     reserve(m, rest(paused.base, count))
-    copy(rest(paused.items, _FIELDS), paused.base, count)
+    copy(rest(paused.items, own_fields(Paused)), paused.base, count)
     m.pc, m.frame, m.value = paused.pc, paused.frame, value
     m.store, m.memo, m.watches = paused.store, paused.memo, paused.watches
     m.log_weight, m.factors = paused.log_weight, paused.factors

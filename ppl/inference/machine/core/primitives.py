@@ -184,10 +184,7 @@ def _of_execution(m: Machine, primitive: int, given: Words) -> Word:
         m.store_uses += 1
         return m.store
     m.store_uses += 1
-    m.arguments[0], m.arguments[1], m.arguments[2] = (
-        m.store,
-        given[0],
-        holding(m, ARRAY, 0, rest(given, 1), 1),
-    )
+    m.arguments[0], m.arguments[1] = m.store, given[0]
+    m.arguments[2] = holding(m, ARRAY, 0, rest(given, 1), 1)  # As an item, it is left open.
     m.store = ask(m, m.helpers[ASK_STORED], m.arguments, 3)
     return given[1]

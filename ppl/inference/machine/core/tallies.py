@@ -24,7 +24,7 @@ from ppl.inference.machine.core.words import (
     is_whole,
     word_of,
 )
-from ppl.native.subset.primitives import Reals, Words, bits_of, number_of
+from ppl.native.subset.primitives import Reals, Words, bits_of, number_of, own_fields
 
 
 class Tally(Cell):
@@ -56,7 +56,7 @@ def numbers_in(array: Word) -> Reals:
 
 
 def new_tally(m: Machine) -> Tally:
-    tally = cast(Tally, new(m, INNER, 0, 3))
+    tally = cast(Tally, new(m, INNER, 0, own_fields(Tally)))
     tally.values, tally.log_weights = word_of(with_room(m, 4)), word_of(with_room(m, 4))
     tally.index = UNDEFINED
     return tally
@@ -91,7 +91,7 @@ def marginal_of(m: Machine, tally: Tally) -> Marginal:
     total = log(total)
     for k in range(count):
         weights[k] = weights[k] - top - total
-    marginal = cast(Marginal, new(m, DISTRIBUTION, MARGINAL * CLASS, 8))
+    marginal = cast(Marginal, new(m, DISTRIBUTION, MARGINAL * CLASS, own_fields(Marginal)))
     marginal.values, marginal.log_probs = tally.values, tally.log_weights
     marginal.log_evidence, marginal.lookups = bits_of(top + total), UNDEFINED
     return marginal
@@ -102,7 +102,7 @@ def lookups_of(m: Machine, marginal: Marginal) -> Lookups:
         if is_old(m, marginal):
             trade_spaces(m)
         values, log_probs = cell_of(marginal.values), numbers_in(marginal.log_probs)
-        lookups, total = cast(Lookups, new(m, INNER, 0, 3)), 0.0
+        lookups, total = cast(Lookups, new(m, INNER, 0, own_fields(Lookups))), 0.0
         lookups.outcomes = listing(m, values, log_probs, False)
         lookups.index = index_of(m, values)
         lookups.cumulative = word_of(new(m, ARRAY, 0, values.count))
@@ -123,10 +123,8 @@ def listing(m: Machine, values: Cell, scores: Reals, keeps_impossible: bool) -> 
     _sort(values.items, places, new(m, RAW, 0, count).items, 0, count)
     listed, listed_scores = new(m, ARRAY, 0, count), new(m, ARRAY, 0, count)
     for k in range(count):
-        listed.items[k], listed_scores.items[k] = (
-            values.items[places[k]],
-            bits_of(scores[places[k]]),
-        )
+        listed.items[k] = values.items[places[k]]
+        listed_scores.items[k] = bits_of(scores[places[k]])
     return pair(m, word_of(listed), word_of(listed_scores))
 
 

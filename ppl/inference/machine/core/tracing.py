@@ -15,7 +15,7 @@ from ppl.inference.machine.core.families import (
     is_listed,
 )
 from ppl.inference.machine.core.heap import new
-from ppl.inference.machine.core.outcomes import place_of
+from ppl.inference.machine.core.outcomes import has_same_words, place_of
 from ppl.inference.machine.core.state import ASK_ELEMENTS, Machine, require
 from ppl.inference.machine.core.tallies import Marginal, lookups_of
 from ppl.inference.machine.core.words import (
@@ -30,7 +30,7 @@ from ppl.inference.machine.core.words import (
     mixed,
     word_of,
 )
-from ppl.native.subset.primitives import Words, number_of
+from ppl.native.subset.primitives import Words, number_of, own_fields
 
 MOST_CHOICES = 2**20
 
@@ -66,7 +66,7 @@ def choice_of(word: Word) -> Choice:
 
 
 def new_choice(m: Machine, address: int, distribution: Word, kernel: Word) -> Choice:
-    choice = cast(Choice, new(m, INNER, 0, 5))
+    choice = cast(Choice, new(m, INNER, 0, own_fields(Choice)))
     choice.address, choice.distribution, choice.kernel = address, distribution, kernel
     return choice
 
@@ -151,7 +151,7 @@ def _keeps(m: Machine, tracer: Tracer, choice: Choice, place: int, earlier: int)
     if family_of(before) != family_of(now) or start <= place < stop or start <= earlier < stop:
         return False
     choice.value = old.value
-    choice.score = old.score if _is_alike(before, now) else score(m, word_of(now), old.value)
+    choice.score = old.score if has_same_words(before, now) else score(m, word_of(now), old.value)
     if choice.score == -inf:
         choice.value = draw(m, choice.distribution)
         choice.score = score(m, choice.distribution, choice.value)
@@ -161,10 +161,3 @@ def _keeps(m: Machine, tracer: Tracer, choice: Choice, place: int, earlier: int)
     elif choice.score != old.score:
         tracer.log_ratio += choice.score - old.score
     return True
-
-
-def _is_alike(a: Cell, b: Cell) -> bool:
-    for k in range(a.count):
-        if a.items[k] != b.items[k]:
-            return False
-    return a.count == b.count
