@@ -137,6 +137,12 @@ class cached:
         return value
 
 
+def index_first(outcome: Outcome) -> float:
+    """A key to sort by. WebPPL keeps outcomes in an object, which lists whole numbers first."""
+    value = outcome[0]
+    return value if type(value) is float and 0 <= value < 2**32 - 1 and value.is_integer() else inf
+
+
 def total(terms: Sequence[Any]) -> Any:
     if {float}.issuperset(map(type, terms)):
         return sum(terms, 0.0)

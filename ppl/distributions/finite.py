@@ -5,7 +5,14 @@ from functools import lru_cache
 from math import inf, log
 from typing import Any
 
-from ppl.distributions.base import Distribution, Outcome, cached, refuse_observation, total
+from ppl.distributions.base import (
+    Distribution,
+    Outcome,
+    cached,
+    index_first,
+    refuse_observation,
+    total,
+)
 from ppl.distributions.domains import ANYTHING, BOOLEANS, Domain, Integers, every
 from ppl.distributions.family import Condition, Family
 from ppl.distributions.parameters import Anything, Count, Probability, Real, Values, Weights
@@ -182,8 +189,7 @@ class Listed(Family):
         vs = self.vs
         if _TEXT.issuperset(map(type, vs)) and len(set(vs)) == len(vs):
             return list(zip(vs, _log_shares(self.ps or [1.0] * len(vs)), strict=False))
-        # WebPPL keeps them in an object, which lists whole numbers first.
-        return sorted(self.table.values(), key=_rank)
+        return sorted(self.table.values(), key=index_first)
 
 
 class Categorical(Listed):
@@ -236,11 +242,6 @@ def _even_places(count: int) -> RandomInteger:
 def _log_shares(weights: Sequence[Any]) -> list[Any]:
     whole = total(weights)
     return [ops.log(weight / whole) for weight in weights]
-
-
-def _rank(outcome: Outcome) -> float:
-    value = outcome[0]
-    return value if type(value) is float and 0 <= value < 2**32 - 1 and value.is_integer() else inf
 
 
 _SHORT = 10

@@ -14,6 +14,7 @@ from operator import mul
 from typing import TYPE_CHECKING, Any
 
 from ppl import limits
+from ppl.distributions.base import index_first
 from ppl.errors import Error
 from ppl.interpreter.identity import outcome_key
 from ppl.interpreter.values import Value, is_array
@@ -87,7 +88,7 @@ class Outcomes(Answer):
             pairs = zip(self.values, self.log_probs, strict=False)
             self._pairs = [p for p in pairs if not (isinstance(p[1], float) and p[1] == -inf)]
             if float in map(type, self.values):
-                self._pairs.sort(key=_index_first)
+                self._pairs.sort(key=index_first)
         return self._pairs
 
     @cached_property
@@ -252,8 +253,3 @@ def _is_symbolic(value: Value) -> bool:
 
 def _pick(cumulative: list[float], random: Any) -> int:
     return bisect_right(cumulative, random.uniform() * cumulative[-1], hi=len(cumulative) - 1)
-
-
-def _index_first(pair: tuple[Value, Any]) -> float:
-    value = pair[0]
-    return value if type(value) is float and 0 <= value < 2**32 - 1 and value.is_integer() else inf

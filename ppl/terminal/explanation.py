@@ -86,7 +86,7 @@ def _explanation(explanation: Explanation, output: TextIO) -> str:
                 f"{count_text(cost.largest)} cells, and all have {count_text(cost.cells)}"
             )
     elif obstacle:
-        lines.append(f"graph:        none, so the interpreter runs it: {obstacle.reason}")
+        lines.append(f"graph:        none, so each execution is run: {obstacle.reason}")
         if obstacle.at:
             lines.append(f"              {obstacle.at}: {quote(obstacle.at)}")
     because = [
